@@ -1,0 +1,1 @@
+"""Kernel distributionally robust optimisation for Pyomo models."""
