@@ -14,7 +14,7 @@ from kdro_pyomo.errors import DomainError
 NewVariables = Callable[..., list[Any]]
 
 # A point this far outside, as a share of the bounding box's width, still counts as inside.
-TOLERANCE = 1e-8
+TOLERANCE = 1e-7
 _CHECKED_AT_ONCE = 4096
 
 

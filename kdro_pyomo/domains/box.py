@@ -103,7 +103,7 @@ def _spread(count: int, dim: int, rng: np.random.Generator) -> Array:
 def _corners(count: int, dim: int, rng: np.random.Generator) -> Array:
     """`count` distinct rows of bits, among them all zeros and all ones."""
     coded = min(dim, 62)  # distinct codes in these bits keep the rows distinct
-    if count == 2**dim:
+    if count in (0, 2**dim):
         codes = np.arange(count)
     else:
         inner = 1 + rng.choice(2**coded - 2, max(count - 2, 0), replace=False)

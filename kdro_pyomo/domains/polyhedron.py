@@ -89,16 +89,21 @@ class Polyhedron(Domain):
         unit[:, self._free] = self._centre + turned @ self._basis.T
         return UnitBox(*self.bounds()).decode(unit)
 
+    def _room(self, point: Array) -> Array:
+        """b - A @ point, with rounding errors set to zero so that equalities stay consistent."""
+        room = self.b - self.A @ point
+        return np.where(np.abs(room) > 1e-15 * (np.abs(self.A) @ np.abs(point)), room, 0.0)
+
     def _rescaled(self, origin: Array, scale: Array) -> tuple[Array, Array]:
         """The inequalities in (x - origin) / scale, with unit normals."""
         rows = self.A * scale
         shrink = reciprocal(np.abs(rows).max(axis=1))
-        return halfspaces.normalised(rows * shrink[:, None], (self.b - self.A @ origin) * shrink)
+        return halfspaces.normalised(rows * shrink[:, None], self._room(origin) * shrink)
 
     def _bounding_box(self, samples: Array, names: Sequence[str]) -> tuple[Array, Array]:
         # The solver's tolerances are absolute, so the programs are posed in the data's scale.
         origin, spread = samples[0], np.ptp(samples, axis=0)
-        reach = np.abs((self.b - self.A @ origin)[:, None] * reciprocal(self.A)).max(axis=0)
+        reach = np.abs(self._room(origin)[:, None] * reciprocal(self.A)).max(axis=0)
         scale = np.where(spread > 1e-6 * reach, spread, np.where(reach > 0, reach, 1.0))
         rows, limits = self._rescaled(origin, scale)
         impossible = (self.b[~self.A.any(axis=1)] < 0).any()
