@@ -48,12 +48,22 @@ class FeatureMap(ABC):
 
 
 class FourierMap(FeatureMap):
-    """The features amplitude · cos(frequencies @ (x - centre) + phases)."""
+    """Cosines and then sines of frequencies @ (x - centre) + phases, times an amplitude.
 
-    def __init__(self, frequencies: Array, phases: Array, amplitude: float, centre: Array) -> None:
-        self.frequencies, self.phases = frequencies, phases
+    Taking both of each frequency halves the matrix product and makes k(x, x) exact. An odd
+    `count` leaves out the last sine.
+    """
+
+    def __init__(
+        self, count: int, frequencies: Array, phases: Array, amplitude: float, centre: Array
+    ) -> None:
+        self.count, self.frequencies, self.phases = count, frequencies, phases
         self.amplitude, self.centre = amplitude, centre
-        self.count = len(phases)
+
+    def _waves(self, w: Array) -> tuple[Array, Array]:
+        """Heights and shifts with w·φ = Σ height cos(angle - shift): one cosine for two."""
+        cosines, sines = np.r_[w, np.zeros(self.count % 2)].reshape(2, -1)
+        return self.amplitude * np.hypot(cosines, sines), np.arctan2(sines, cosines)
 
     def _angles(self, x: Array) -> Array:
         angles = (x - self.centre) @ self.frequencies.T
@@ -61,26 +71,29 @@ class FourierMap(FeatureMap):
         return angles
 
     def __call__(self, x: Array) -> Array:
-        return self.amplitude * np.cos(self._angles(x))
+        angles = self._angles(x)
+        return self.amplitude * np.hstack([np.cos(angles), np.sin(angles[:, : self.count // 2])])
 
     def expand(self, x: Array, w: Array) -> Array:
-        values = np.empty(len(x))
+        values, (heights, shifts) = np.empty(len(x)), self._waves(w)
         for rows in row_blocks(len(x), self.count):
-            values[rows] = np.cos(self._angles(x[rows])) @ w
-        return self.amplitude * values
+            values[rows] = np.cos(self._angles(x[rows]) - shifts) @ heights
+        return values
 
     def expand_with_gradient(self, x: Array, w: Array) -> tuple[Array, Array]:
         values, gradient = np.empty(len(x)), np.empty(x.shape)
+        heights, shifts = self._waves(w)
         for rows in row_blocks(len(x), self.count):
-            angles = self._angles(x[rows])
-            values[rows] = np.cos(angles) @ w
-            gradient[rows] = (np.sin(angles) * w) @ self.frequencies
-        return self.amplitude * values, -self.amplitude * gradient
+            angles = self._angles(x[rows]) - shifts
+            values[rows] = np.cos(angles) @ heights
+            gradient[rows] = (np.sin(angles) * -heights) @ self.frequencies
+        return values, gradient
 
     def expression(self, x: Sequence[Any], w: Array, functions: Any) -> Any:
         shifted = [v - c for v, c in zip(x, self.centre.tolist(), strict=True)]
-        heights = (self.amplitude * w).tolist()
-        waves = zip(heights, self.frequencies.tolist(), self.phases.tolist(), strict=True)
+        heights, shifts = self._waves(w)
+        phases = self.phases - shifts
+        waves = zip(heights.tolist(), self.frequencies.tolist(), phases.tolist(), strict=True)
         return sum(
             height * functions.cos(phase + sum(f * v for f, v in zip(row, shifted, strict=True)))
             for height, row, phase in waves
@@ -164,15 +177,15 @@ class RandomFourier(Features):
                 f"{MAX_FREQUENCY_ENTRIES:,} frequency entries; use fewer features."
             )
         rng = np.random.default_rng(self.seed)
-        # A cosine and a sine of each frequency: less variance, and k(x, x) is exact.
-        pair, quarter = np.divmod(np.arange(self.count), 2)
-        frequencies = kernel.frequencies(pair[-1] + 1, dim, rng)[pair]
-        phases = rng.uniform(0, 2 * np.pi, pair[-1] + 1)[pair] + quarter * np.pi / 2
+        frequencies = kernel.frequencies((self.count + 1) // 2, dim, rng)
+        phases = rng.uniform(0, 2 * np.pi, len(frequencies))
         # 2 (binom(m, m/2) count)^(-1/m) makes the expected ℓ^m norm free of the count.
         scale = 2 * exp(-(lgamma(m + 1) - 2 * lgamma(m / 2 + 1) + log(self.count)) / m)
         # A centre that moves with the data makes the features free of the data's origin.
         centre = (points.min(axis=0) + points.max(axis=0)) / 2
-        return FourierMap(frequencies, phases, scale * sqrt(kernel.bound or 1.0), centre)
+        return FourierMap(
+            self.count, frequencies, phases, scale * sqrt(kernel.bound or 1.0), centre
+        )
 
 
 @dataclass(frozen=True)

@@ -158,6 +158,6 @@ def _coefficients(values: Any, centres: Array) -> Array:
     coefficients = np.asarray(values, dtype=float)
     if coefficients.shape != (len(centres),):
         raise DataError(
-            f"coefficients has shape {coefficients.shape}; pass {len(centres)} values, one a centre."
+            f"coefficients has shape {coefficients.shape}; pass one a centre, {len(centres)}."
         )
     return coefficients
