@@ -1,0 +1,1 @@
+"""Stochastic functional gradient DRO for PyTorch models."""

@@ -1,0 +1,1 @@
+"""Support vector regression with an ℓ^r penalty, solved through tensor kernels."""
