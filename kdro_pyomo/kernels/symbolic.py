@@ -66,7 +66,8 @@ class SymbolicKernel(Kernel):
         import sympy
 
         self._check_columns(len(x))
-        names = {type(call).__name__ for call in self._real.atoms(sympy.Function)} - {"Abs"}
+        calls = self._real.atoms(sympy.Function, sympy.Min, sympy.Max)
+        names = {type(call).__name__ for call in calls} - {"Abs"}
         if missing := sorted(name for name in names if not hasattr(functions, name)):
             raise DataError(
                 f"{self!r} uses {', '.join(missing)}, which a global search cannot express; "
