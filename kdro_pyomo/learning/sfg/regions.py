@@ -67,7 +67,8 @@ class _Balls(Region):
 
     def move(self, points: Tensor, slopes: Tensor, share: float, examples: Tensor) -> Tensor:
         offset = torch.where(self.radius > 0, (points - examples) / self.radius, 0)
-        offset += 2 * share * _unit(slopes * self.radius)
+        # Twice the width, as steps along the sphere are mostly lost to the projection.
+        offset += 4 * share * _unit(slopes * self.radius)
         return examples + self.radius * offset.renorm(2, 0, 1)
 
 
@@ -117,8 +118,11 @@ def make_region(domain: Domain | Perturbation, examples: Tensor) -> Region:
         return _Balls(examples.new_tensor(domain.bind(to_numpy(examples[:1])).radius))
     # In single precision an example on the boundary may be rounded to just outside it.
     rows = to_numpy(examples)
-    rows += 4 * torch.finfo(examples.dtype).eps * np.abs(rows) * np.sign(rows.mean(axis=0) - rows)
-    bound = domain.bind(rows)
+    inside = rows.mean(axis=0)
+    if isinstance(domain, Box) and domain.dim in (None, len(inside)):
+        inside = (domain.lower + domain.upper) / 2
+    rounding = 4 * torch.finfo(examples.dtype).eps * np.abs(rows)
+    bound = domain.bind(rows + np.clip(inside - rows, -rounding, rounding))
     if isinstance(bound, Box):
         return _Box(*map(examples.new_tensor, bound.bounds()))
     return _AnyDomain(bound, examples.clone())

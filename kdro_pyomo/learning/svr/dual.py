@@ -47,7 +47,7 @@ def solve_dual(form: Form, loss: Loss, y: Array, tol: float, max_iter: int) -> S
             mu = max(_SHRINK * mu, min(mu, floor))
         gradient = outputs - y + loss.barrier(u, mu)[0] * u
         du, multiplier = _newton_step(hessian, gradient)
-        decrement = -np.vdot(du, gradient + multiplier).real
+        decrement = -np.vdot(du, gradient + multiplier).real - form.rounding(u)
         centred = decrement < 0.5 * len(y) * mu
         u = u + _step_length(form, loss, y - multiplier, u, du, mu) * du
         outputs = form.gradient(u)

@@ -1,24 +1,21 @@
 """Fit a tensor-kernel regression to real or complex data."""
 
 import warnings
-from bisect import bisect
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from kdro_pyomo.arrays import Array, as_count, as_number
-from kdro_pyomo.errors import DataError, SizeLimitError
+from kdro_pyomo.arrays import as_count, as_number
+from kdro_pyomo.errors import DataError
+from kdro_pyomo.learning.svr.costs import choose_method
 from kdro_pyomo.learning.svr.dual import solve_dual
 from kdro_pyomo.learning.svr.explicit import ExplicitForm, Monomials
-from kdro_pyomo.learning.svr.kernels import TensorKernel, make_kernel
+from kdro_pyomo.learning.svr.kernels import make_kernel
 from kdro_pyomo.learning.svr.losses import Loss
 from kdro_pyomo.learning.svr.model import TensorModel, as_inputs
-from kdro_pyomo.learning.svr.multisets import multiset_count
-from kdro_pyomo.learning.svr.packed import PackedForm, tensor_entries
+from kdro_pyomo.learning.svr.packed import PackedForm
 
 MAX_ORDER = 64
-_TYPICAL_ITERATIONS = 15
 _ACCEPTED_GAP = 1e-6
 
 
@@ -75,10 +72,21 @@ def fit_tensor_svr(
     tol, max_iter = as_number(tol, "tol", 1e-15, 1), as_count(max_iter, "max_iter")
     function = make_kernel(kernel, degree, gamma, coef0, alpha)
     function.check(x, order)
-    monomials = _choose(function, x, order, method, as_number(max_memory, "max_memory"))
+    monomials = None if function.series is None else Monomials(function.series, x.shape[1], order)
+    method = choose_method(
+        function, monomials, x, order, method, as_number(max_memory, "max_memory")
+    )
+    # Shifting the inputs of a linear kernel moves only the intercept, and saves an offset's digits.
+    linear = monomials is not None and max(monomials.degrees) == 1
     with np.errstate(all="ignore"):  # overflow is either stepped back from or reported
-        form = PackedForm(function, x, order) if monomials is None else ExplicitForm(monomials, x)
-        solution = solve_dual(form, terms, targets, tol, max_iter)
+        explicit = (
+            ExplicitForm(monomials, x) if monomials and (linear or method == "features") else None
+        )
+        if explicit and method == "features":
+            solution = solve_dual(explicit, terms, targets, tol, max_iter)
+        else:
+            tensor = PackedForm(function, x - x.mean(axis=0) if linear else x, order)
+            solution = solve_dual(tensor, terms, targets, tol, max_iter)
     if not solution.gap <= max(tol, _ACCEPTED_GAP):
         warnings.warn(
             f"The duality gap is {solution.gap:.1e} after {solution.iterations} steps; "
@@ -86,46 +94,8 @@ def fit_tensor_svr(
             GapWarning,
             stacklevel=2,
         )
-    if not isinstance(form, ExplicitForm):
-        return TensorModel(function, order, x, solution)
-    weights = form.weights(solution.u)
-    solution = solution._replace(intercept=solution.intercept - weights @ form.means)
-    return TensorModel(function, order, x, solution, weights)
-
-
-def _choose(
-    kernel: TensorKernel, x: Array, order: int, method: str, megabytes: float
-) -> Monomials | None:
-    """The explicit features if they are the cheapest method that fits; None for the tensor."""
-    if method not in ("auto", "features", "tensor"):
-        raise DataError(f"method is {method!r}; pass 'auto', 'features' or 'tensor'.")
-    (count, dim), is_complex = x.shape, np.iscomplexobj(x)
-    monomials = None if kernel.series is None else Monomials(kernel.series, dim, order)
-    if monomials is None and method == "features":
-        raise DataError("The kernel has infinitely many features; pass method='tensor' or 'auto'.")
-
-    def needs(name: str, n: int) -> tuple[int, int]:
-        """The bytes and the multiplications that a method takes for n points."""
-        if name == "features" and monomials is not None:
-            stored = monomials.count * (n + 8 + max(monomials.degrees))
-            work = monomials.count * n * (n // 2 + 60) * _TYPICAL_ITERATIONS
-        else:
-            entries = tensor_entries(n, order, is_complex)
-            stored = entries * (3 if is_complex else 1)
-            stored += multiset_count(n, order // 2) * (2 * dim + n + 2 * order)
-            work = entries * (int(kernel.column_cost * dim) + 20 * order * _TYPICAL_ITERATIONS)
-        return x.itemsize * (stored + 7 * n * n), work  # with the Newton system and its parts
-
-    names = [name for name in ("features", "tensor") if method in ("auto", name)]
-    names = names if monomials is not None else ["tensor"]
-    fitting = [name for name in names if needs(name, count)[0] <= 1e6 * megabytes]
-    if fitting:
-        cheapest = min(fitting, key=lambda name: needs(name, count)[1])
-        return monomials if cheapest == "features" else None
-    name = min(names, key=lambda name: needs(name, count)[0])
-    most = bisect(range(1, count), 1e6 * megabytes, key=lambda n: needs(name, n)[0])
-    raise SizeLimitError(
-        f"The {name} of {count:,} points at order {order} would take "
-        f"{Decimal(needs(name, count)[0]) / 10**6:.3g} MB, above max_memory={megabytes:g} MB, "
-        f"which holds {most:,} points; use fewer points or a lower order, or raise max_memory."
-    )
+    weights = None
+    if explicit:
+        weights = explicit.weights(solution.u)
+        solution = solution._replace(intercept=solution.intercept - weights @ explicit.means)
+    return TensorModel(function, order, x, solution, method, weights)

@@ -40,11 +40,12 @@ class TensorModel:
         order: int,
         x: Array,
         solution: Solution,
-        weights: Array | None = None,
+        method: str,
+        weights: Array | None,
     ) -> None:
         self.kernel, self.order, self.x, self._weights = kernel, order, x, weights
         self.dual, self.intercept, self.objective, self.gap, self.iterations = solution
-        self.method = "tensor" if weights is None else "features"
+        self.method = method
 
     @cached_property
     def _monomials(self) -> Monomials | None:
@@ -75,7 +76,7 @@ class TensorModel:
         # A term of the kernel expansion costs about as much as ten features.
         affordable = min(10 * multiset_count(len(self.x), self.order - 1), MAX_WEIGHTS)
         finite = self._monomials is not None and self._monomials.count <= affordable
-        expand = self._by_features if finite or self.method == "features" else self._by_kernel
+        expand = self._by_features if finite or self._weights is not None else self._by_kernel
         with np.errstate(all="ignore"):
             values = np.concatenate([expand(x[rows]) for rows in row_blocks(len(x), 32)])
         if not np.isfinite(values).all():
