@@ -1,0 +1,1 @@
+"""Questions about a decision, and the choice of the radius."""

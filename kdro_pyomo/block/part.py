@@ -1,0 +1,114 @@
+"""One block while it is being discretised: its scenarios, support and scales."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kdro_pyomo.ambiguity.affine import Affine
+from kdro_pyomo.ambiguity.measures import Certificate
+from kdro_pyomo.ambiguity.program import Program
+from kdro_pyomo.ambiguity.uncertainty import Support, Uncertainty
+from kdro_pyomo.arrays import Array
+from kdro_pyomo.scenarios import kinks
+from kdro_pyomo.scenarios.template import Template
+
+
+@dataclass(frozen=True, eq=False)
+class Discretised:
+    """A block's part of a program.
+
+    Attributes
+    ----------
+    outputs : ndarray
+        For each support point and output, the program's variable that stands for the output
+        over its scale. Empty if the outputs were given as numbers.
+    certificates : list of Certificate
+        One for each signal, in units of its entry of `scales`.
+    """
+
+    support: Support
+    outputs: Array
+    output_scales: Array
+    certificates: list[Certificate]
+    scales: Array
+
+
+@dataclass(frozen=True, eq=False)
+class LastSolution:
+    """What a block keeps of a solve, for the next one to start from."""
+
+    variables: list[Any]
+    points: Array
+    own: Array
+
+    def fits(self, template: Template) -> bool:
+        return list(map(id, self.variables)) == list(map(id, template.own))
+
+
+class Part:
+    """Attributes
+    ----------
+    support : Support
+    scales : ndarray
+        The size of each signal. Solvers see the signals divided by it.
+    """
+
+    def __init__(self, block: Any, template: Template, executor: Executor | None = None) -> None:
+        self.block, self.template, self.executor = block, template, executor
+        self.uncertainty: Uncertainty = block.uncertainty
+        self.measures = [signal.measure or block.measure for signal in template.signals]
+        self.support: Support = block.working_support
+        self.scales = np.ones(len(template.signals))
+        self._evaluator: Any = None
+
+    @property
+    def evaluator(self) -> Any:
+        if self._evaluator is None:
+            from kdro_pyomo.scenarios.evaluator import Evaluator
+
+            self._evaluator = Evaluator(self.template, self.uncertainty.widths, self.executor)
+            if (last := self.block.last_solution) and last.fits(self.template):
+                self._evaluator.remember(last.points, last.own)
+        return self._evaluator
+
+    @property
+    def is_coupled(self) -> bool:
+        """Whether recourse trades the loss against constraints that hold in distribution."""
+        return len(self.measures) > 1 and self.evaluator.optimises
+
+    def rescale(self, own: Array, signals: Array) -> None:
+        """Take the scales from the scenarios' solutions on the support."""
+        reach = self.evaluator.measure(own, self.support.points)
+        for k, column in enumerate(signals.T):
+            if len(finite := column[np.isfinite(column)]):
+                size = max(np.ptp(finite), 1e-2 * np.abs(finite).max(), 1e-3 * reach[k])
+                self.scales[k] = size or self.scales[k]
+
+    def discretise(self, program: Program, rows: Array | None = None) -> Discretised:
+        """Bound each signal's risk on the support, for unknown outputs or those in `rows`."""
+        signals, count = self.template.signals, len(self.support)
+        output_scales = np.repeat(self.scales, [s.outputs.stop - s.outputs.start for s in signals])
+        width, certificates = len(output_scales), []
+
+        def cover(terms: list[Affine]) -> Affine:
+            top = program.variables(count)
+            for term in terms:
+                program.at_most(term, top)
+            return top
+
+        if rows is None:
+            columns = program.variables(count * width).columns.reshape(count, width)
+            outputs, zero = [Affine.variables(c) for c in columns.T], Affine.of(np.zeros(count))
+            groups = [kinks.pieces(signal.tree, outputs, zero, cover) for signal in signals]
+        else:
+            columns = np.zeros((count, 0), dtype=int)
+            scaled = rows[:, :width] / output_scales
+            groups = [[Affine.of(kinks.evaluate(signal.tree, scaled))] for signal in signals]
+        for measure, pieces in zip(self.measures, groups, strict=True):
+            certificates.append(self.uncertainty.certify(program, self.support, measure, pieces))
+        return Discretised(self.support, columns, output_scales, certificates, self.scales.copy())
+
+    def describe_point(self, point: Array) -> str:
+        return ", ".join(f"{n} = {x:.6g}" for n, x in zip(self.block.columns, point, strict=True))

@@ -1,0 +1,1 @@
+"""Read a Pyomo model: classify its parts, copy them per scenario, and compile them."""

@@ -1,0 +1,110 @@
+"""One pass over the user's own part of a model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyomo.core import Block, Constraint, Objective, SOSConstraint
+from pyomo.core.base.block import BlockData
+
+from kdro_pyomo.errors import ModelError
+from kdro_pyomo.scenarios.components import leaves
+
+_FIRST_STEPS = {
+    "Disjunct": (
+        "apply TransformationFactory('gdp.hull') first, or 'gdp.bigm' with a bigM of your own "
+        "that holds on the whole domain"
+    ),
+    "LogicalConstraint": "apply TransformationFactory('core.logical_to_linear') first",
+    "Complementarity": "apply one of the 'mpec' transformations first",
+    "Arc": "apply TransformationFactory('network.expand_arcs') first",
+}
+_FIRST_STEPS["Disjunction"] = _FIRST_STEPS["Disjunct"]
+
+
+@dataclass(eq=False)
+class Specification:
+    """What a block was asked for, in terms of the model's scalar components.
+
+    Attributes
+    ----------
+    loss : list or None
+        The pieces; None where `objective` was taken over.
+    first_stage : list or None
+    rules : list of tuple
+        A variable, and the affine expression that it equals.
+    lift : callable or None
+        Maps points of the domain to the values of `uncertain`, where those are derived data.
+    taken : list
+        The constraints that the block has deactivated, to state them per scenario.
+    bounds : list of tuple
+        A first-stage variable, and the uncertain lower and upper bounds taken from it.
+    """
+
+    uncertain: list[Any]
+    loss: list[Any] | None
+    objective: Any
+    first_stage: list[Any] | None
+    treatments: list[Any]
+    rules: list[tuple[Any, Any]]
+    lift: Any = None
+    taken: list[Any] = field(default_factory=list)
+    bounds: list[tuple[Any, Any, Any]] = field(default_factory=list)
+
+
+class Robustifier(BlockData):
+    """A block that states part of the model per scenario. A survey does not look inside it."""
+
+    specification: Specification | None = None
+
+
+def user_blocks(block: Any) -> Iterator[Any]:
+    """The active blocks from `block` down, with each `Robustifier` but nothing inside one."""
+    yield block
+    if not isinstance(block, Robustifier):
+        for child in block.component_data_objects(Block, active=True, descend_into=False):
+            yield from user_blocks(child)
+
+
+def active(block: Any, kind: type) -> list[Any]:
+    """The active members of one kind in the user's own part of `block`."""
+    return [
+        member
+        for part in user_blocks(block)
+        if not isinstance(part, Robustifier)
+        for member in part.component_data_objects(kind, active=True, descend_into=False)
+    ]
+
+
+class Survey:
+    """The model's constraints, those that blocks have taken included, with their leaves."""
+
+    def __init__(self, model: Any) -> None:
+        blocks = list(user_blocks(model))
+        self.robustifiers = [b for b in blocks if isinstance(b, Robustifier) and b.specification]
+        for block in blocks:
+            if not isinstance(block, Robustifier):
+                _check_components(block)
+        taken = [
+            constraint
+            for block in self.robustifiers
+            for constraint in block.specification.taken
+            if constraint.model() is model.model()
+        ]
+        self.constraints = {id(c): c for c in [*taken, *active(model, Constraint)]}
+        self.leaves = {key: leaves(c.expr) for key, c in self.constraints.items()}
+        self.objectives = active(model, Objective)
+        self.ordered_sets = active(model, SOSConstraint)
+
+
+def _check_components(block: Any) -> None:
+    for component in block.component_objects(descend_into=False):
+        kind = component.ctype.__name__
+        if kind == "ContinuousSet" and "scheme" not in component.get_discretization_info():
+            raise ModelError(
+                f"The ContinuousSet {component.name} is not discretised; apply "
+                "TransformationFactory('dae.collocation') or 'dae.finite_difference', and any "
+                "reduction of the controls, before adding the block."
+            )
+        if kind in _FIRST_STEPS and any(member.active for member in component.values()):
+            raise ModelError(f"The {kind} {component.name} is active; {_FIRST_STEPS[kind]}.")

@@ -1,0 +1,171 @@
+"""One scenario of a model: what is shared, what is copied, and which rows it must meet."""
+
+from collections import defaultdict
+from typing import Any
+
+from kdro_pyomo.errors import ModelError
+from kdro_pyomo.scenarios.components import is_free, leaves, names_of
+from kdro_pyomo.scenarios.rows import Row, between, rows_of, smoothed
+from kdro_pyomo.scenarios.signals import read_signals, sign_of
+from kdro_pyomo.scenarios.structure import surplus_equalities
+from kdro_pyomo.scenarios.survey import Specification, Survey
+
+
+class Template:
+    """The part of a model that depends on one block's uncertain data. Reading changes nothing.
+
+    Attributes
+    ----------
+    shared, own, parameters : list
+        The first-stage variables in use, the variables copied per scenario, and all other data.
+    signals, outputs, treated
+        See `read_signals`.
+    inequalities, equalities : list of Row
+        What must hold wherever mass can lie, apart from the certain bounds of `own`.
+    constraints : list
+        The model's constraints that these rows and signals replace.
+    bounds : list of tuple
+        Each variable with an uncertain bound, and those bounds; None for a certain one.
+    own_bounds : list of tuple
+        The certain lower and upper bound of each own variable.
+    freedom : int
+        How many of `own` the equalities leave undetermined.
+    """
+
+    def __init__(self, specification: Specification, survey: Survey) -> None:
+        self.specification, self.uncertain = specification, specification.uncertain
+        self.sign = sign_of(specification)
+        self._uncertain = set(map(id, self.uncertain))
+        self._first_stage = set(map(id, specification.first_stage or ()))
+        self._others = [
+            block for block in survey.robustifiers if block.specification is not specification
+        ]
+        self.signals, self.outputs, self.treated = read_signals(specification)
+        rules = [Row(variable - rule, variable, True) for variable, rule in specification.rules]
+        used = leaves(*self.outputs, *(row.expression for row in rules))
+        self.bounds = self._uncertain_bounds(survey, used)
+        rows = [row for v, lower, upper in self.bounds for row in between(lower, v, upper, v)]
+        used |= leaves(*(row.expression for row in rows))
+        linked = self._linked_constraints(survey, used)
+        self._require_first_stage([*linked, *(row.source for row in [*self.treated, *rows])])
+        for constraint in linked:
+            rows += rows_of(constraint)
+            used |= survey.leaves[id(constraint)]
+        self.constraints = linked + [c for t in specification.treatments for c in t.constraints]
+        self.own = [leaf for leaf in used.values() if self._is_own(leaf)]
+        rest = {k: v for k, v in used.items() if k not in self._uncertain and not self._is_own(v)}
+        self.shared = [leaf for leaf in rest.values() if is_free(leaf)]
+        self.parameters = [leaf for leaf in rest.values() if not is_free(leaf)]
+        self._check_usage(used, survey)
+        self.equalities, loose = self._determining([r for r in rows + rules if r.equality], survey)
+        self.inequalities = smoothed([r for r in rows if not r.equality] + loose, self._uncertain)
+        self.own_bounds = certain_bounds(self.own, self.bounds)
+        self.freedom = len(self.own) - len(self.equalities)
+
+    @property
+    def expressions(self) -> list[Any]:
+        """The outputs, the inequalities and the equalities, in the order they are compiled."""
+        return self.outputs + [row.expression for row in self.inequalities + self.equalities]
+
+    def _is_own(self, leaf: Any) -> bool:
+        staged = self.specification.first_stage is not None
+        return staged and is_free(leaf) and id(leaf) not in self._first_stage
+
+    def _uncertain_bounds(self, survey: Survey, used: dict[int, Any]) -> list[tuple[Any, Any, Any]]:
+        found = {id(entry[0]): entry for entry in self.specification.bounds}
+        variables = {id(variable): variable for variable in self.specification.first_stage or ()}
+        variables |= used | leaves(*(objective.expr for objective in survey.objectives))
+        for group in survey.leaves.values():
+            variables |= group
+        for key, variable in variables.items():
+            if variable.is_variable_type() and key not in found and key not in self._uncertain:
+                lower, upper = (
+                    None if self._uncertain.isdisjoint(leaves(side)) else side
+                    for side in (variable.lower, variable.upper)
+                )
+                if lower is not None or upper is not None:
+                    found[key] = variable, lower, upper
+        return list(found.values())
+
+    def _linked_constraints(self, survey: Survey, used: dict[int, Any]) -> list[Any]:
+        """Those that hold uncertain data, or an own variable that is linked to it or to `used`."""
+        specifications = [self.specification, *(block.specification for block in self._others)]
+        treated = {id(c) for s in specifications for t in s.treatments for c in t.constraints}
+        users = defaultdict(list)
+        for key, group in survey.leaves.items():
+            if key not in treated:
+                for leaf in group:
+                    users[leaf].append(key)
+        pending = [*self._uncertain, *(key for key, leaf in used.items() if self._is_own(leaf))]
+        linked: set[int] = set()
+        while pending:
+            for key in users.pop(pending.pop(), ()):
+                if key not in linked:
+                    linked.add(key)
+                    pending += [k for k, leaf in survey.leaves[key].items() if self._is_own(leaf)]
+        return [constraint for key, constraint in survey.constraints.items() if key in linked]
+
+    def _require_first_stage(self, sources: list[Any]) -> None:
+        if sources and self.specification.first_stage is None:
+            raise ModelError(
+                f"The uncertain data enter {names_of(sources)}, so the block must know which "
+                "variables are decided before those data are known. Pass first_stage=[...]; "
+                "all other variables get a copy per scenario."
+            )
+
+    def _check_usage(self, used: dict[int, Any], survey: Survey) -> None:
+        if unused := [member for member in self.uncertain if id(member) not in used]:
+            # An indexed component may be used in part, as a time series is without its start.
+            in_use = {id(m.parent_component()) for m in self.uncertain if id(m) in used}
+            if idle := [member for member in unused if id(member.parent_component()) not in in_use]:
+                raise ModelError(
+                    f"The uncertain {names_of(idle)} occurs in neither the loss nor a constraint "
+                    "or bound. A value computed from it while the model was built is a plain "
+                    "number; write that as an Expression, or use kd.from_factory."
+                )
+        own = set(map(id, self.own))
+        for ordered in survey.ordered_sets:
+            if not own.isdisjoint(map(id, ordered.get_variables())):
+                raise ModelError(
+                    f"The SOS constraint {ordered.name} holds per-scenario variables; write it "
+                    "with binary variables (for Piecewise, pw_repn='INC')."
+                )
+        for block in self._others:
+            theirs = [*block.specification.uncertain, block.bound]
+            if both := [m for m in theirs if id(m) in used and id(m) not in self._uncertain]:
+                raise ModelError(
+                    f"This block's scenarios use {names_of(both)}, which belongs to the block "
+                    f"{block.name}; list all data that meet in a loss or constraint in one block."
+                )
+
+    def _determining(self, rows: list[Row], survey: Survey) -> tuple[list[Row], list[Row]]:
+        """The equalities that each determine a variable, and the rest as inequalities."""
+        position = {id(variable): k for k, variable in enumerate(self.own)}
+        groups = [survey.leaves.get(id(row.source)) or leaves(row.expression) for row in rows]
+        incidence = [[position[key] for key in group if key in position] for group in groups]
+        surplus = surplus_equalities(incidence, len(position))
+        for index, rivals in surplus.items():
+            varies = any(not self._uncertain.isdisjoint(groups[rival]) for rival in rivals)
+            # A decision rule can cancel the uncertainty, so with one the solver must tell.
+            if varies and not self.specification.rules:
+                raise ModelError(
+                    f"The equality {rows[index].name} cannot hold in all scenarios: it depends "
+                    "on the uncertain data, and no per-scenario variable is left to meet it. "
+                    "Pass constraints=[kd.Soft(it, penalty)], make it an inequality, or take a "
+                    "variable out of first_stage."
+                )
+        kept = [row for index, row in enumerate(rows) if index not in surplus]
+        return kept, [side for index in surplus for side in rows[index].sides()]
+
+
+def certain_bounds(
+    variables: list[Any], lifted: list[tuple[Any, Any, Any]]
+) -> list[tuple[Any, Any]]:
+    """The lower and upper bound of each variable, without those `lifted` into rows."""
+    gone = {id(variable): sides for variable, *sides in lifted}
+    pairs = []
+    for variable in variables:
+        lower, upper = gone.get(id(variable), (None, None))
+        lower = variable.lower if lower is None else variable.domain.bounds()[0]
+        pairs.append((lower, variable.upper if upper is None else variable.domain.bounds()[1]))
+    return pairs

@@ -1,0 +1,1 @@
+"""Solver back ends, the search for violators, and the exchange between them."""

@@ -1,0 +1,54 @@
+"""Projected gradient ascent from many starts at once."""
+
+import numpy as np
+
+from kdro_pyomo.arrays import Array
+from kdro_pyomo.scenarios.outcome import Outcome, State
+from kdro_pyomo.solving.landscape import Landscape
+
+
+def ascend(
+    landscape: Landscape,
+    points: Array,
+    outcome: Outcome,
+    channels: Array,
+    enough: Array,
+    steps: int,
+) -> tuple[Array, Outcome]:
+    """Climb each point's channel until a step would gain less than its entry of `enough`.
+
+    A climb that reaches a point whose scenario has no solution ends there.
+    """
+    domain, widths = landscape.uncertainty.domain, landscape.uncertainty.widths
+    points, live = points.copy(), np.arange(len(points))
+    heights, slopes = landscape.along(points, channels, outcome)
+    slopes *= widths
+    rates = 0.05 / np.abs(slopes).max(axis=1).clip(1e-12)
+    margins, doubts = (channels >= len(landscape.conditions)).any(), np.zeros(len(points))
+    for _ in range(steps):
+        trial = domain.project(
+            points[live] + (rates[live, None] * slopes[live]).clip(-1e3, 1e3) * widths
+        )
+        moves = (trial - points[live]) / widths
+        # One short step may only mean a narrow valley, so a climb ends after three.
+        promise = np.vecdot(moves, slopes[live])
+        doubts[live] = np.where(promise < enough[live], doubts[live] + 1, 0)
+        going = (doubts[live] < 3) & (promise > 1e-3 * enough[live])
+        live, trial, moves = live[going], trial[going], moves[going]
+        if not len(live):
+            break
+        found = landscape.solve(trial, outcome.own[live], margins)
+        new_heights, new_slopes = landscape.along(trial, channels[live], found)
+        new_slopes *= widths
+        stuck = found.state != State.SOLVED
+        better = (new_heights > heights[live]) | stuck
+        # Barzilai and Borwein's rate, from the curvature along the step.
+        bend, length = np.vecdot(moves, slopes[live] - new_slopes), np.vecdot(moves, moves)
+        rate = np.where(bend > 0, length / bend.clip(1e-300), 4 * rates[live])
+        rates[live] = np.minimum(rate, np.where(better, 100, 0.3) * rates[live]).clip(max=1e12)
+        moved = live[better]
+        points[moved], outcome[moved] = trial[better], found[better]
+        heights[moved], slopes[moved] = new_heights[better], new_slopes[better]
+        if not len(live := live[~stuck]):
+            break
+    return points, outcome

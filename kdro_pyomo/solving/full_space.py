@@ -1,0 +1,134 @@
+"""The master with every scenario's own variables in it: by Clarabel if linear, else by IPOPT."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from kdro_pyomo.ambiguity.affine import Affine
+from kdro_pyomo.ambiguity.program import Program
+from kdro_pyomo.arrays import Array
+from kdro_pyomo.errors import InfeasibleError, SolverError, UnboundedError
+from kdro_pyomo.scenarios.compiled import Smooth
+from kdro_pyomo.scenarios.ipopt import SOLVED, embedded_ipopt, run
+from kdro_pyomo.scenarios.outcome import Outcome
+from kdro_pyomo.solving.assembly import Elements, assemble
+from kdro_pyomo.solving.conic import solve_conic
+from kdro_pyomo.solving.problem import Problem, Step
+
+CONE_FLOOR = 1e-7  # IPOPT fails at w = 0 with less, and more shows in the objective.
+
+
+class LeastInfeasible(InfeasibleError):
+    """IPOPT found no feasible point; `z` is the nearest that it came."""
+
+    def __init__(self, z: Array | None = None) -> None:
+        super().__init__("The constraints contradict each other.")
+        self.z = z
+
+
+@dataclass(eq=False)
+class FullSpace:
+    """One master problem."""
+
+    problem: Problem
+
+    def __post_init__(self) -> None:
+        problem, outer = self.problem, self.problem.outer
+        self.layout = problem.layout()
+        self.program: Program = self.layout.program.extended()
+        z = np.arange(len(outer.variables))
+        self.groups = [
+            Elements(
+                outer.compiled, z[None], np.zeros((1, 0)), outer.parameters,
+                self.layout.outputs[None], outer.sizes, outer.equalities.start,
+            )
+        ]  # fmt: skip
+        self.own = []
+        for part, discretised, shared in zip(
+            problem.parts, self.layout.parts, outer.columns, strict=True
+        ):
+            system, count = part.evaluator.system, len(part.support)
+            limits = np.tile(system.lower, count), np.tile(system.upper, count)
+            own = self.program.variables(count * len(system.lower), *limits).columns
+            self.own.append(own.reshape(count, -1))
+            sizes = np.r_[discretised.output_scales, system.row_sizes[system.outputs.stop :]]
+            self.groups.append(
+                Elements(
+                    system.compiled, np.hstack([np.tile(shared, (count, 1)), self.own[-1]]),
+                    part.evaluator.data(part.support.points), system.parameters,
+                    discretised.outputs, sizes, system.equalities.start,
+                )
+            )  # fmt: skip
+
+    def solve_linear(self) -> Step:
+        program, places = self.program, []
+        for group in self.groups:
+            rows, equal = group.linearised(), group.is_equality()
+            places.append((equal, program.equal(rows[equal], 0), program.at_most(rows[~equal], 0)))
+        solution = solve_conic(program, self.layout.cost)
+        duals = []
+        for equal, equalities, inequalities in places:
+            duals.append(np.zeros(len(equal)))
+            duals[-1][equal] = solution.prices[equalities]
+            duals[-1][~equal] = solution.multipliers[inequalities]
+        return self._step(solution.y, solution.multipliers, duals)
+
+    def solve_nonlinear(self, z: Array, outcomes: list[Outcome], options: dict[str, Any]) -> Step:
+        program, start = self.program, self._start(z, outcomes)
+        (lower, upper), groups = program.bounds(), list(self.groups)
+        for cones in program.cones:
+            lower[cones.first] = CONE_FLOOR
+            start[cones.first] = start[cones.second] = 1
+            columns = np.c_[cones.first, cones.second, cones.vectors]
+            none = np.zeros((len(columns), 0), dtype=int)
+            cone = _cone(cones.vectors.shape[1])
+            groups.append(Elements(cone, columns, none, np.zeros(0), none, np.ones(1), 1))
+        inequalities, equalities = map(Affine.stack, (program.inequalities, program.equalities))
+        linear = Affine.stack([inequalities, equalities])
+        equal = [np.arange(len(linear)) >= len(inequalities), *(g.is_equality() for g in groups)]
+        nlp, derivatives = assemble(program.size, self.layout.cost, linear, groups)
+        solution, status = run(
+            embedded_ipopt(nlp, options, no_nlp_grad=True, **derivatives),
+            x0=start, lbx=lower, ubx=upper, lbg=np.where(np.concatenate(equal), 0, -np.inf), ubg=0,
+        )  # fmt: skip
+        if status == "Infeasible_Problem_Detected":
+            raise LeastInfeasible(solution["x"][: len(z)])
+        if status == "Diverging_Iterates" or (status not in SOLVED and solution["f"][0] < -1e9):
+            raise UnboundedError("The objective improves without end.")
+        if status not in SOLVED:
+            raise SolverError(
+                f"IPOPT stopped with {status}. Initialise the model, for example by solving it "
+                "once at its nominal values, and check that it is smooth and well scaled."
+            )
+        multipliers, *duals = np.split(solution["lam_g"], np.cumsum([len(e) for e in equal])[:-1])
+        return self._step(solution["x"], multipliers, duals)
+
+    def _start(self, z: Array, outcomes: list[Outcome]) -> Array:
+        start = np.zeros(self.program.size)
+        start[: len(z)] = z
+        for group, own, outcome in zip(self.groups[1:], self.own, outcomes, strict=True):
+            start[own] = np.nan_to_num(outcome.own)
+            outputs = (outcome.rows / group.sizes)[:, : group.outputs.shape[1]]
+            start[group.outputs] = np.nan_to_num(outputs, posinf=0, neginf=0)
+        start[self.program.named["f0"]] = max(start[g.outputs].max() for g in self.groups[1:])
+        return start
+
+    def _step(self, y: Array, multipliers: Array, duals: list[Array]) -> Step:
+        pressure = [
+            np.abs(dual.reshape(len(own), -1)[:, group.outputs.shape[1] :]).sum(axis=1)
+            for dual, own, group in zip(duals[1:], self.own, self.groups[1:], strict=False)
+        ]
+        own = [y[columns] for columns in self.own]
+        return self.problem.step(
+            self.layout, y[: self.layout.program.size], multipliers, own, pressure
+        )
+
+
+@lru_cache(256)
+def _cone(width: int) -> Smooth:
+    """‖v‖² / a - b, which unlike ‖v‖² - a b is convex."""
+    x, none = ca.SX.sym("x", width + 2), ca.SX(0, 1)
+    return Smooth(x, none, none, ca.sumsqr(x[2:]) / x[0] - x[1])
