@@ -56,12 +56,21 @@ def read_points(table: Any, name: str, columns: list[str], aliases: list[list[Ha
     return as_points(table, name, len(columns))
 
 
-def read_setting(block: Any, samples: Any, weights: Any, domain: Domain, **choices: Any) -> Setting:
+def read_observations(block: Any, samples: Any, weights: Any) -> tuple[Array, Array]:
     points = read_points(samples, "samples", block.columns, block.aliases)
+    return points, as_weights(weights, len(points))
+
+
+def bind_domain(block: Any, domain: Domain, points: Array) -> Domain:
     select = partial(match_labels, names=block.columns, aliases=block.aliases)
-    bound = domain.bind(points, select, block.columns)
-    sample = Sample(*merge_duplicates(points, as_weights(weights, len(points))))
-    return Setting(sample, bound, **choices)
+    return domain.bind(points, select, block.columns)
+
+
+def read_setting(
+    block: Any, observations: tuple[Array, Array], domain: Domain, **choices: Any
+) -> Setting:
+    bound = bind_domain(block, domain, observations[0])
+    return Setting(Sample(*merge_duplicates(*observations)), bound, **choices)
 
 
 def read_specification(

@@ -11,7 +11,12 @@ from pyomo.core import Expression, Objective, Param, Var
 from kdro_pyomo.ambiguity import AmbiguitySet, Mean
 from kdro_pyomo.ambiguity.uncertainty import Support, Uncertainty
 from kdro_pyomo.arrays import Array
-from kdro_pyomo.block.arguments import check_kinds, read_setting, read_specification
+from kdro_pyomo.block.arguments import (
+    check_kinds,
+    read_observations,
+    read_setting,
+    read_specification,
+)
 from kdro_pyomo.block.description import description
 from kdro_pyomo.block.emission import units_of
 from kdro_pyomo.block.on_demand import BlockOnDemand, ConstraintOnDemand, VarOnDemand
@@ -48,6 +53,8 @@ class RobustBlockData(Robustifier):
 
     Attributes
     ----------
+    observations : tuple of ndarray
+        The samples and their weights, in the order given and with any duplicates.
     working_support : Support
         The points that the next solve starts from.
     support_is_fixed : bool
@@ -99,9 +106,9 @@ class RobustBlockData(Robustifier):
                 [[]] * len(self.columns) if lift else list(map(aliases, specification.uncertain))
             )
             self._domain, self._support_request = domain, support
-            self._use(
-                Uncertainty(read_setting(self, samples, weights, domain, **choices), ambiguity)
-            )
+            self.observations = read_observations(self, samples, weights)
+            setting = read_setting(self, self.observations, domain, **choices)
+            self._use(Uncertainty(setting, ambiguity))
             template = Template(specification, Survey(self.model()))
             self._declare_risk(template)
             self.specification = specification
@@ -156,15 +163,16 @@ class RobustBlockData(Robustifier):
         check_kinds(domain=domain, ambiguity=ambiguity)
         if samples is None and weights is not None:
             raise DataError("update got weights without samples; pass both.")
+        observations = self.observations
+        if samples is not None:
+            observations = read_observations(self, samples, weights)
         if samples is not None or domain is not self._domain:
-            if samples is None:
-                samples, weights = setting.sample.points, setting.sample.weights
             choices = {"kernel": setting.kernel, "features": setting.features}
-            setting = read_setting(self, samples, weights, domain, **choices)
+            setting = read_setting(self, observations, domain, **choices)
         self._use(
             Uncertainty(setting, ambiguity if radius is None else ambiguity.with_radius(radius))
         )
-        self._domain = domain
+        self._domain, self.observations = domain, observations
 
     def read(self) -> Template:
         """The scenario as the model now stands."""
