@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kdro_pyomo.analysis import radius
+from kdro_pyomo.analysis import radius, resampling
 from kdro_pyomo.errors import DataError
 from kdro_pyomo.kernels import Gaussian, Linear
 
@@ -28,7 +28,7 @@ def test_bootstrap_covers_the_true_distribution_as_often_as_stated(confidence):
 @pytest.mark.parametrize("count", [250, 20_000])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_with_a_linear_kernel_bootstrap_is_the_interval_of_a_mean(monkeypatch, count, weighted):
-    monkeypatch.setattr(radius, "RESAMPLED_POINTS", 300)
+    monkeypatch.setattr(resampling, "RESAMPLED_POINTS", 300)
     rng = np.random.default_rng(2)
     x = rng.lognormal(size=count, sigma=0.5)
     weights = rng.dirichlet(np.ones(count)) if weighted else np.full(count, 1 / count)
