@@ -86,3 +86,8 @@ def merge_duplicates(points: Array, weights: Array) -> tuple[Array, Array]:
     ordered = points[order] + 0.0  # -0.0 becomes 0.0
     starts = np.flatnonzero(np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1)])
     return ordered[starts], np.add.reduceat(weights[order], starts)
+
+
+def finite(values: Array) -> Array:
+    """`values` with 0 in place of each NaN and infinity."""
+    return np.where(np.isfinite(values), values, 0.0)

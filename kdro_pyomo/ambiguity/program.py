@@ -88,14 +88,12 @@ class Program:
         if not vector.is_variables:
             plain = self.variables(len(vector))
             self.equal(plain, vector)
+        length = self.variables(1, lower=0)
         if dual_order == 2:
-            sides = self.variables(2, lower=0)
-            self.cones.append(Cones(plain.columns[None], *sides.columns[:, None]))
-            length = np.full(2, 0.5) @ sides
+            self.cones.append(Cones(plain.columns[None], length.columns, length.columns))
         else:
-            sides = length = self.variables(1, lower=0)
             self._bound_dual_norm(plain, length, dual_order)
-        self._definitions.append((sides.columns, vector, dual_order / (dual_order - 1)))
+        self._definitions.append((length.columns, vector, dual_order / (dual_order - 1)))
         return length
 
     def tightened(self, y: Array) -> Array:

@@ -14,9 +14,6 @@ from kdro_pyomo.block.copies import copy_scenario
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.scenarios.components import leaves
 
-# The cones are multiplied by this, so that a solver's absolute tolerance on a squared norm
-# leaves no noticeable norm unpaid.
-CONE_WEIGHT = 1e3
 CONE_FLOOR = 1e-7
 
 
@@ -28,16 +25,16 @@ def units_of(expression: Any) -> Any:
     return unit_system.get_units(expression)
 
 
-def emit(part: Part, own: Array, complete: Any = None) -> list[list[Any]]:
+def emit(part: Part, own: Array, complete: Any, cuts: Any = None) -> list[list[Any]]:
     """Fill the block's containers, and return each scenario's own variables.
 
     `complete`, given the program and the block's part of it, returns starting values.
     """
     block, template, points = part.block, part.template, part.support.points
     program = Program()
-    discretised = part.discretise(program)
+    discretised = part.discretise(program, cuts=cuts)
     loss, *others = discretised.certificates
-    y = np.zeros(program.size) if complete is None else complete(program, discretised)
+    y = complete(program, discretised)
     terms = _variables(block, program, y, discretised.outputs, part.scales[0])
     lift, copies = template.specification.lift, []
     units = [units_of(output) for output in template.outputs]
@@ -65,6 +62,9 @@ def emit(part: Part, own: Array, complete: Any = None) -> list[list[Any]]:
         container[len(container)] = body <= 0
     for body in _expressions(Affine.stack(program.equalities), terms):
         block.linking[len(block.linking)] = body == 0
+    # A solver's tolerance on a squared norm leaves some norm unpaid. A weight curbs that, and
+    # costs IPOPT iterations, so it grows with the radius as the unpaid cost does.
+    weight = float(np.clip(200 * part.uncertainty.radius**2, 1, 1e3))
     for cones in program.cones:
         for vector, a, b in zip(cones.vectors, cones.first, cones.second, strict=True):
             first, second = terms[a][0], terms[b][0]
@@ -72,7 +72,7 @@ def emit(part: Part, own: Array, complete: Any = None) -> list[list[Any]]:
                 side.setlb(CONE_FLOOR)
                 side.set_value(max(side.value, 1e-2))
             square = sum(terms[column][0] ** 2 for column in vector)
-            block.cone[len(block.cone)] = CONE_WEIGHT * (square - first * second) <= 0
+            block.cone[len(block.cone)] = weight * (square - first * second) <= 0
     return copies
 
 

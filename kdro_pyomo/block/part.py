@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,8 @@ class Part:
     support : Support
     scales : ndarray
         The size of each signal. Solvers see the signals divided by it.
+    margins : ndarray
+        What the master adds to each risk, in the user's units, to keep clear of its limit.
     """
 
     def __init__(self, block: Any, template: Template, executor: Executor | None = None) -> None:
@@ -61,6 +64,7 @@ class Part:
         self.measures = [signal.measure or block.measure for signal in template.signals]
         self.support: Support = block.working_support
         self.scales = np.ones(len(template.signals))
+        self.margins = np.zeros(len(template.signals))
         self._evaluator: Any = None
 
     @property
@@ -86,8 +90,14 @@ class Part:
                 size = max(np.ptp(finite), 1e-2 * np.abs(finite).max(), 1e-3 * reach[k])
                 self.scales[k] = size or self.scales[k]
 
-    def discretise(self, program: Program, rows: Array | None = None) -> Discretised:
-        """Bound each signal's risk on the support, for unknown outputs or those in `rows`."""
+    def discretise(
+        self, program: Program, rows: Array | None = None, cuts: list[list[Array]] | None = None
+    ) -> Discretised:
+        """Bound each signal's risk on the support, for unknown outputs or those in `rows`.
+
+        With `cuts`, a risk is instead the largest mean under those weightings of the support's
+        first points: linear, and a bound from below.
+        """
         signals, count = self.template.signals, len(self.support)
         output_scales = np.repeat(self.scales, [s.outputs.stop - s.outputs.start for s in signals])
         width, certificates = len(output_scales), []
@@ -106,9 +116,22 @@ class Part:
             columns = np.zeros((count, 0), dtype=int)
             scaled = rows[:, :width] / output_scales
             groups = [[Affine.of(kinks.evaluate(signal.tree, scaled))] for signal in signals]
-        for measure, pieces in zip(self.measures, groups, strict=True):
-            certificates.append(self.uncertainty.certify(program, self.support, measure, pieces))
+        for k, (measure, pieces) in enumerate(zip(self.measures, groups, strict=True)):
+            if len(pieces) > 1 and self.uncertainty.spaces:  # A majorant's row is dense.
+                pieces = [cover(pieces)]
+            if cuts is None:
+                certificates.append(
+                    self.uncertainty.certify(program, self.support, measure, pieces)
+                )
+            else:
+                certificates.append(_from_cuts(program, cuts[k], pieces[0]))
         return Discretised(self.support, columns, output_scales, certificates, self.scales.copy())
 
     def describe_point(self, point: Array) -> str:
         return ", ".join(f"{n} = {x:.6g}" for n, x in zip(self.block.columns, point, strict=True))
+
+
+def _from_cuts(program: Program, cuts: list[Array], signal: Affine) -> Any:
+    weights = np.array([np.pad(cut, (0, len(signal) - len(cut))) for cut in cuts])
+    program.variables(1, name="f0")
+    return SimpleNamespace(bound=program.maximum(weights @ signal), conditions=[])

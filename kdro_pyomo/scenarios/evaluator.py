@@ -9,11 +9,11 @@ import numpy as np
 from pyomo.core import value
 from scipy.spatial import KDTree
 
-from kdro_pyomo.arrays import Array
+from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.errors import ModelError
 from kdro_pyomo.parallel import run_all
 from kdro_pyomo.scenarios.compiled import compile_tape
-from kdro_pyomo.scenarios.outcome import Outcome, State, System
+from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State, System
 from kdro_pyomo.scenarios.recourse import Recourse
 from kdro_pyomo.scenarios.states import States
 from kdro_pyomo.scenarios.tape import record
@@ -112,7 +112,7 @@ class Evaluator:
         system, some = self.system, slice(None, None, max(1, len(points) // 20))
         variables, jacobian = system.variables(own[some]), system.compiled.jacobian
         entries, rows = jacobian(variables, self.data(points[some]), system.parameters)
-        entries, rows = (np.abs(np.nan_to_num(x, posinf=0, neginf=0)) for x in (entries, rows))
+        entries, rows = (np.abs(finite(x)) for x in (entries, rows))
         sizes = np.abs(variables).mean(axis=0).clip(1e-2)
         terms = np.bincount(
             jacobian.rows, entries.mean(axis=0) * sizes[jacobian.columns], rows.shape[1]
@@ -147,7 +147,26 @@ class Evaluator:
             ]
             return Outcome.joined(run_all(Recourse(self.system).solve, recourse, executor))
         states = [(data[b], start[b], size if careful else 3, careful) for b in batches]
-        return Outcome.joined(run_all(States(self.system).solve, states, executor))
+        return Outcome.joined(run_all(States(self.system, self._nominal).solve, states, executor))
+
+    def solve_afresh(self, points: Array) -> Outcome:
+        """As `solve`, but a root inherited from an earlier solve must beat the model's own."""
+        outcome = self.solve(points)
+        if self._memory is None or self.optimises or States(self.system).equations.is_linear:
+            return outcome
+        start = np.tile(self._nominal, (len(points), 1))
+        other = States(self.system).solve(outcome.data, start, rescues=0)
+        holds, other_holds = (
+            x.excess.max(axis=1, initial=0) <= FEASIBILITY for x in (outcome, other)
+        )
+        gain = outcome.signals[:, 0] - other.signals[:, 0]
+        lower = gain > 1e-6 * np.abs(outcome.signals[:, 0])
+        better = (outcome.state != State.SOLVED) | np.where(
+            holds == other_holds, lower, other_holds
+        )
+        better &= other.state == State.SOLVED
+        outcome[better] = other[better]
+        return outcome
 
     def given(self, points: Array, own: Array) -> Outcome:
         """The scenarios with their own variables at these values."""

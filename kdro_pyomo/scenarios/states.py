@@ -35,6 +35,7 @@ class States:
     """Solves by Newton's method, all points at once, and differentiates implicitly."""
 
     system: System
+    nominal: Array | None = None  # A start to fall back on.
 
     @property
     def equations(self) -> Equations:
@@ -57,6 +58,9 @@ class States:
         system, own, state = self.system, start.copy(), np.zeros(len(data), dtype=int)
         if own.shape[1]:
             own, solved = self._newton(data, start)
+            if self.nominal is not None and not solved.all():
+                again = np.tile(self.nominal, ((~solved).sum(), 1))
+                own[~solved], solved[~solved] = self._newton(data[~solved], again)
             state[~solved] = State.FAILED
             self._rescue(data, start, own, state, rescues, doubt_roots)
             if doubt_roots and not self.equations.is_linear:
@@ -141,6 +145,8 @@ class States:
             rescued = Recourse(self.system).solve(data[one], start[one])
             own[one], found = self._newton(data[one], rescued.own)
             state[one], untried[one] = State.SOLVED if found[0] else rescued.state, False
+            if state[one] == State.INFEASIBLE and not self.equations.is_linear:
+                state[one] = State.FAILED  # A local method cannot show that there is no root.
             if state[one] != State.SOLVED and not patient:
                 return
 

@@ -1,6 +1,7 @@
 """The master by the solvers that come with the package."""
 
 from time import monotonic
+from typing import Any
 
 import numpy as np
 
@@ -28,11 +29,11 @@ class Embedded:
         self._sequential = sequential.Sequential(problem)
         self._failures = 0
 
-    def solve(self, z: Array, accuracy: float, deadline: float) -> Step:
+    def solve(self, z: Array, accuracy: float, deadline: float, pinned: Any = None) -> Step:
         problem = self.problem
         if problem.is_linear:
             try:
-                return FullSpace(problem).solve_linear()
+                return FullSpace(problem, pinned).solve_linear()
             except SolverError as error:
                 if type(error) is not SolverError:
                     raise
@@ -50,7 +51,7 @@ class Embedded:
         if np.isfinite(deadline):
             options["max_wall_time"] = max(deadline - monotonic(), 1e-3)
         try:
-            return FullSpace(problem).solve_nonlinear(z, outcomes, options)
+            return FullSpace(problem, pinned).solve_nonlinear(z, outcomes, options)
         except SolverError:
             for part, outcome in zip(problem.parts, outcomes, strict=True):
                 require_defined(part, part.support.points, outcome)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kdro_pyomo.ambiguity import Mean
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State
@@ -49,6 +50,7 @@ class Examiner:
     def __init__(self, part: Part, prover: Prover | None = None) -> None:
         self.part, self.prover = part, prover
         self.search = Search(part.uncertainty, part.evaluator.cost)
+        self._protected: set[bytes] = set()
         self._idle: Counter[bytes] = Counter()
         self._drops: Counter[bytes] = Counter()
 
@@ -102,6 +104,7 @@ class Examiner:
         )
         signals = np.array([signal for signal, _ in landscape.conditions], dtype=int)
         room = np.r_[enough / discretised.scales[0], leeway - bounds[1:].clip(max=0)]
+        room[1:] *= 0.3 if part.is_coupled else 1
         needs = (room / np.bincount(signals, minlength=len(room)).clip(1))[signals]
         findings = self.search.run(landscape, known, dual.weights(), needs, thorough)
         tops = findings.heights.max(axis=0)
@@ -114,7 +117,7 @@ class Examiner:
             tops = np.maximum(findings.heights.max(axis=0), proven)
         upper = bounds + np.bincount(signals, tops[: len(signals)].clip(0), len(bounds))
         if part.is_coupled:
-            upper[1:] = np.maximum(upper[1:], bounds[1:] + _spare(bounds[1:], leeway))
+            upper[1:] += _spare(bounds[1:], leeway)
         broken = self._broken(landscape, findings, len(points))
         scaled, chosen, learned = findings.points / part.uncertainty.widths, [], False
         count = max(8 + 2 * scaled.shape[1], int(0.7 * (dual.weights() > 1e-5).sum()))
@@ -164,13 +167,25 @@ class Examiner:
         )
         return findings[np.argsort(-rank, kind="stable")[: np.count_nonzero(rank)]]
 
-    def prune(self, weights: Array, protected: set[bytes]) -> None:
+    def protect(self, whole_start: bool) -> None:
+        """Keep for good the points that a risk needs to be finite, whatever its multipliers say."""
+        uncertainty = self.part.uncertainty
+        if whole_start or type(self.part.measures[0]) is not Mean:
+            self._protected.update(map(np.ndarray.tobytes, self.part.support.points))
+        elif uncertainty.needs_every_sample:
+            self._protected.update(map(np.ndarray.tobytes, uncertainty.sample.points))
+
+    def prune(self, weights: Array, wanted: set[bytes]) -> None:
         """Drop the idle points. One that has come back before must stay idle for longer."""
         support, keep = self.part.support, []
         for j, point in enumerate(support.points):
             key = point.tobytes()
             idle = j < len(weights) and weights[j] < IDLE_WEIGHT and not support.masses[j]
-            self._idle[key] = self._idle[key] + 1 if idle and key not in protected else 0
+            self._idle[key] = (
+                self._idle[key] + 1
+                if idle and key not in wanted and key not in self._protected
+                else 0
+            )
             if self._idle[key] >= 1 + 2 * self._drops[key]:
                 self._drops[key] += 1
                 self._idle[key] = 0
@@ -180,5 +195,5 @@ class Examiner:
 
 
 def _spare(bound: Array, leeway: float) -> Array:
-    """What a constraint's bound leaves unused, which recourse is free to spend."""
-    return np.maximum(-bound, 0) + 0.5 * leeway
+    """The part of what a constraint's bound leaves unused that recourse is free to spend."""
+    return 0.7 * (np.maximum(-bound, 0) + leeway)

@@ -1,4 +1,4 @@
-"""The master by a Pyomo solver, on the blocks' own components."""
+"""Find Pyomo solvers, and call them so that every outcome is a solution or a typed error."""
 
 import logging
 from time import monotonic
@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 from pyomo.common.log import LoggingIntercept
-from pyomo.core import value
 from pyomo.opt import SolverFactory, TerminationCondition
 
-from kdro_pyomo.arrays import Array
 from kdro_pyomo.errors import (
     InfeasibleError,
     KDROError,
@@ -18,8 +16,6 @@ from kdro_pyomo.errors import (
     SolverUnavailableError,
     UnboundedError,
 )
-from kdro_pyomo.solving.problem import Problem, Step, require_defined
-from kdro_pyomo.solving.restatement import restate
 
 _INSTALL = {
     "gurobi": "pip install gurobipy",
@@ -64,7 +60,7 @@ def run_solver(name: str, solver: Any, model: Any, gap: float, deadline: float) 
     """Solve and load the solution, or raise a typed error."""
     seconds, options = deadline - monotonic(), {}
     if "gurobi" in name:
-        options = {"MIPGap": gap, "MIPGapAbs": 0, "BarQCPConvTol": 1e-8, "FeasibilityTol": 1e-7}
+        options = {"MIPGap": gap, "MIPGapAbs": 0, "BarQCPConvTol": 1e-7, "FeasibilityTol": 1e-7}
         options |= {"TimeLimit": max(seconds, 1e-2)} if np.isfinite(seconds) else {}
     elif "scip" in name:
         options = {"limits/gap": gap} | (
@@ -97,50 +93,3 @@ def run_solver(name: str, solver: Any, model: Any, gap: float, deadline: float) 
         raise SolverError(f"The solver {name} stopped with {condition}; try another solver.")
     model.solutions.load_from(results)
     return results
-
-
-class External:
-    """Uses the first of `solvers` whose licence covers the model."""
-
-    is_cheap = False
-
-    def __init__(self, problem: Problem, solvers: list[tuple[str, Any]], tol: float) -> None:
-        self.problem, self.solvers, self.tol = problem, solvers, tol
-
-    @property
-    def name(self) -> str:
-        return self.solvers[0][0]
-
-    def solve(self, z: Array, accuracy: float, deadline: float) -> Step:
-        problem, outer = self.problem, self.problem.outer
-        z, outcomes = problem.defined_start(z)
-        for variable, number in zip(outer.variables, z.tolist(), strict=True):
-            variable.set_value(number, skip_validation=True)
-        try:
-            copies = [restate(p, o) for p, o in zip(problem.parts, outcomes, strict=True)]
-            results = self._run(deadline)
-        except SolverError:
-            for part, outcome in zip(problem.parts, outcomes, strict=True):
-                require_defined(part, part.support.points, outcome)
-            raise
-        z = outer.current()
-        z[outer.integer] = z[outer.integer].round()
-        lower = outer.sign * value(outer.objective)
-        if problem.is_discrete:
-            proven = results.problem.lower_bound if outer.sign > 0 else results.problem.upper_bound
-            lower = (
-                min(lower, outer.sign * proven)
-                if proven is not None and np.isfinite(proven)
-                else lower
-            )
-        own = [np.array([[v.value for v in row] for row in rows], dtype=float) for rows in copies]
-        return Step(z, lower, own)
-
-    def _run(self, deadline: float) -> Any:
-        while True:
-            try:
-                return run_solver(*self.solvers[0], self.problem.model, 0.2 * self.tol, deadline)
-            except LicenceError:
-                if len(self.solvers) == 1:
-                    raise
-                self.solvers = self.solvers[1:]

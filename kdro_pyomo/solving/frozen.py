@@ -1,11 +1,10 @@
 """The master with the decision held fixed, which is a cone program whatever the model."""
 
-import numpy as np
-
 from kdro_pyomo.ambiguity.affine import Affine
 from kdro_pyomo.ambiguity.program import Program
-from kdro_pyomo.arrays import Array
+from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.block.part import Discretised, Part
+from kdro_pyomo.scenarios.outcome import Outcome, State
 from kdro_pyomo.solving.conic import solve_conic
 from kdro_pyomo.solving.problem import Dualised
 
@@ -21,10 +20,17 @@ def tightest(part: Part, rows: Array) -> Dualised:
 def completed(program: Program, discretised: Discretised, rows: Array) -> Array:
     """Values of a program's variables that fit scenarios with these `rows`, to start from."""
     pinned, outputs = program.extended(), rows[:, : discretised.outputs.shape[1]]
-    outputs = np.nan_to_num(outputs / discretised.output_scales, posinf=0, neginf=0).ravel()
+    outputs = finite(outputs / discretised.output_scales).ravel()
     pinned.confine(discretised.outputs.ravel(), outputs, outputs)
     return solve_conic(pinned, _total(discretised)).y
 
 
 def _total(discretised: Discretised) -> Affine:
     return sum((certificate.bound for certificate in discretised.certificates), Affine.of(0))
+
+
+def usable_rows(outcome: Outcome) -> Array:
+    """An unsolved scenario borrows a solved one's rows; a verdict marks it as broken anyway."""
+    solved, rows = outcome.state == State.SOLVED, outcome.rows.copy()
+    rows[~solved] = rows[solved][0] if solved.any() else 0
+    return rows

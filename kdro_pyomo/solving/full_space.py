@@ -9,11 +9,11 @@ import numpy as np
 
 from kdro_pyomo.ambiguity.affine import Affine
 from kdro_pyomo.ambiguity.program import Program
-from kdro_pyomo.arrays import Array
+from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.errors import InfeasibleError, SolverError, UnboundedError
 from kdro_pyomo.scenarios.compiled import Smooth
 from kdro_pyomo.scenarios.ipopt import SOLVED, embedded_ipopt, run
-from kdro_pyomo.scenarios.outcome import Outcome
+from kdro_pyomo.scenarios.outcome import Outcome, State
 from kdro_pyomo.solving.assembly import Elements, assemble
 from kdro_pyomo.solving.conic import solve_conic
 from kdro_pyomo.solving.problem import Problem, Step
@@ -31,9 +31,10 @@ class LeastInfeasible(InfeasibleError):
 
 @dataclass(eq=False)
 class FullSpace:
-    """One master problem."""
+    """One master problem. With `pinned`, integer own variables keep their values in those."""
 
     problem: Problem
+    pinned: list[Outcome] | None = None
 
     def __post_init__(self) -> None:
         problem, outer = self.problem, self.problem.outer
@@ -51,8 +52,12 @@ class FullSpace:
             problem.parts, self.layout.parts, outer.columns, strict=True
         ):
             system, count = part.evaluator.system, len(part.support)
-            limits = np.tile(system.lower, count), np.tile(system.upper, count)
-            own = self.program.variables(count * len(system.lower), *limits).columns
+            limits = np.tile([[system.lower], [system.upper]], (count, 1))
+            if self.pinned is not None:
+                outcome = self.pinned[len(self.own)]
+                held = system.integer & (outcome.state == State.SOLVED)[:, None]
+                limits[:, held] = outcome.own[held].round()
+            own = self.program.variables(limits[0].size, *limits.reshape(2, -1)).columns
             self.own.append(own.reshape(count, -1))
             sizes = np.r_[discretised.output_scales, system.row_sizes[system.outputs.stop :]]
             self.groups.append(
@@ -112,7 +117,7 @@ class FullSpace:
         for group, own, outcome in zip(self.groups[1:], self.own, outcomes, strict=True):
             start[own] = np.nan_to_num(outcome.own)
             outputs = (outcome.rows / group.sizes)[:, : group.outputs.shape[1]]
-            start[group.outputs] = np.nan_to_num(outputs, posinf=0, neginf=0)
+            start[group.outputs] = finite(outputs)
         start[self.program.named["f0"]] = max(start[g.outputs].max() for g in self.groups[1:])
         return start
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kdro_pyomo.ambiguity.dual import Condition
 from kdro_pyomo.ambiguity.uncertainty import Uncertainty
-from kdro_pyomo.arrays import Array
+from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.scenarios.outcome import Outcome, State
 
 
@@ -69,5 +69,5 @@ class Landscape:
             values = np.hstack([outcome.signals, outcome.excess])[every, sources]
             gradient = self.evaluator.slopes(points, outcome, sources)
             heights += factors * np.where(outcome.state == State.SOLVED, values, 0)
-            slopes += factors[:, None] * np.nan_to_num(gradient, posinf=0, neginf=0)
+            slopes += factors[:, None] * finite(gradient)
         return heights, slopes

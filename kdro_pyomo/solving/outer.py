@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kdro_pyomo.arrays import Array
+from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.errors import ModelError
 from kdro_pyomo.scenarios import kinks
@@ -66,7 +66,7 @@ class Outer:
         position = {id(variable): k for k, variable in enumerate(self.variables)}
         self.columns = [np.array([position[id(v)] for v in p.template.shared], int) for p in parts]
         self.integer = np.array([not variable.is_continuous() for variable in self.variables])
-        self.has_ordered_sets = bool(ordered)
+        self.ordered = np.isin(list(position), list(map(id, ordered)))
         lifted = [entry for part in parts for entry in part.template.bounds]
         self.lower, self.upper = limits_of(certain_bounds(self.variables, lifted))
         self.sizes = np.ones(len(expressions))
@@ -95,7 +95,7 @@ class Outer:
         """Update `sizes`, and return each row's slope in each block's `bound`."""
         jacobian, count = self.compiled.jacobian, len(self.parts)
         (entries,), (rows,) = jacobian(z[None], z[None, :0], self.parameters)
-        entries, rows = (np.nan_to_num(x, posinf=0, neginf=0) for x in (entries, rows))
+        entries, rows = (finite(x) for x in (entries, rows))
         of_risk, slopes = jacobian.columns < count, np.zeros((len(rows), count))
         slopes[jacobian.rows[of_risk], jacobian.columns[of_risk]] = entries[of_risk]
         spans = np.abs(z).clip(1e-2)[jacobian.columns] * ~of_risk

@@ -26,6 +26,7 @@ class Layout:
     cost: Affine
     outputs: Array
     parts: list[Discretised]
+    limits: list[slice]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,24 @@ class Dualised:
     y: Array
     multipliers: Array
 
+    def risks(self) -> Array:
+        """Each signal's risk on the support, in the user's units."""
+        bounds = [certificate.bound(self.y)[0] for certificate in self.discretised.certificates]
+        return bounds * self.discretised.scales
+
     def weights(self) -> Array:
         """How much each support point matters to any condition."""
-        certificates = self.discretised.certificates
-        return sum(c.weights(self.multipliers, c.all_conditions) for c in certificates)
+        total = np.zeros(len(self.discretised.support))
+        for certificate in self.discretised.certificates:
+            for condition in certificate.all_conditions:
+                mass = certificate.weights(self.multipliers, [condition])
+                # A flat majorant that touches everywhere spreads weight without preferring any.
+                if (
+                    not (mass > 1e-6 * mass.sum()).all()
+                    or np.ptp(condition.majorant.values(self.y)) > 1e-5
+                ):
+                    total += mass
+        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +63,8 @@ class Step:
 
     Attributes
     ----------
+    granted : ndarray
+        The risk that the rest of the model allows each block, in the loss's units.
     value : float
         Its optimum as a minimum, in the user's units: the optimistic end of the gap.
     own : list of ndarray
@@ -55,13 +72,20 @@ class Step:
     duals : list of Dualised, or None
     pressure : list of ndarray, or None
         For each block, the multipliers of each scenario's own constraints, summed.
+    prices : list of ndarray, or None
+        For each block, what a unit of each signal's risk costs the objective.
+    pending : bool
+        Whether the master would do better on the same support if called again.
     """
 
     z: Array
+    granted: Array
     value: float
     own: list[Array]
     duals: list[Dualised] | None = None
     pressure: list[Array] | None = None
+    prices: list[Array] | None = None
+    pending: bool = False
 
 
 class Problem:
@@ -89,7 +113,7 @@ class Problem:
     @property
     def is_discrete(self) -> bool:
         own = any(part.evaluator.system.integer.any() for part in self.parts)
-        return bool(own or self.outer.integer.any() or self.outer.has_ordered_sets)
+        return bool(own or self.outer.integer.any() or self.outer.ordered.any())
 
     @property
     def is_linear(self) -> bool:
@@ -104,7 +128,9 @@ class Problem:
         """Each block's scenarios on its support."""
         self.decide(z)
         return [
-            part.evaluator.solve(part.support.points, None if starts is None else starts[k])
+            part.evaluator.solve_afresh(part.support.points)
+            if starts is None
+            else part.evaluator.solve(part.support.points, starts[k])
             for k, part in enumerate(self.parts)
         ]
 
@@ -130,18 +156,29 @@ class Problem:
         entries = [outputs[k] for k in range(len(outputs))]
         cost = cover(kinks.pieces(outer.tree, entries, Affine.of(0), cover))
         parts = [part.discretise(program) for part in self.parts]
-        for k, discretised in enumerate(parts):
-            loss, *others = discretised.certificates
-            program.equal(z[k], loss.bound)
-            for certificate in others:
-                program.at_most(certificate.bound, 0)
-        return Layout(program, cost, outputs.columns, parts)
+        limits = []
+        for k, (part, discretised) in enumerate(zip(self.parts, parts, strict=True)):
+            bounds = Affine.stack([certificate.bound for certificate in discretised.certificates])
+            granted = Affine.stack([z[k], np.zeros(len(bounds) - 1)])
+            limits.append(program.at_most(bounds + part.margins / part.scales, granted))
+        return Layout(program, cost, outputs.columns, parts, limits)
 
     def step(self, layout: Layout, y: Array, multipliers: Array, own: list, pressure: list) -> Step:
-        value = float(layout.cost(y)[0] * self.outer.sizes[0])
-        y = layout.program.tightened(y)
+        unit = self.outer.sizes[0]
+        prices = [
+            unit * multipliers[rows].clip(0) / part.scales
+            for rows, part in zip(layout.limits, self.parts, strict=True)
+        ]
+        # Without the margins, a convex problem would gain at most their price.
+        refund = sum(price @ part.margins for price, part in zip(prices, self.parts, strict=True))
+        value, y = float(layout.cost(y)[0] * unit - refund), layout.program.tightened(y)
         duals = [Dualised(discretised, y, multipliers) for discretised in layout.parts]
-        return Step(y[: len(self.outer.variables)], value, own, duals, pressure)
+        z = y[: len(self.outer.variables)]
+        return Step(z, self.risks(z), value, own, duals, pressure, prices)
+
+    def risks(self, z: Array) -> Array:
+        """Each block's `bound` in the loss's units."""
+        return z[: len(self.parts)] * [part.scales[0] for part in self.parts]
 
 
 def require_defined(part: Part, points: Array, outcome: Outcome) -> None:

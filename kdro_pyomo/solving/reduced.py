@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kdro_pyomo.arrays import Array
+from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.scenarios.outcome import Outcome, System
 from kdro_pyomo.scenarios.states import States
 
@@ -14,7 +14,7 @@ class Reduced:
         self.system, self.outcome = system, outcome
         count, shared, jacobian = len(outcome), len(system.shared), system.compiled.jacobian
         self.inputs = system.variables(outcome.own), outcome.data, system.parameters
-        entries = np.nan_to_num(jacobian(*self.inputs)[0], posinf=0, neginf=0)
+        entries = finite(jacobian(*self.inputs)[0])
         # How the shared and then the own variables move with the shared ones.
         self.tangents = np.zeros((count, system.compiled.width, shared))
         self.tangents[:, :shared] = np.eye(shared)
@@ -68,4 +68,4 @@ class Reduced:
         hessian = system.compiled.hessian
         (entries,) = hessian(row_seeds[used], variables[used], data[used], parameters)
         tangents = self.tangents[used].reshape(used.sum() * system.compiled.width, shared)
-        return tangents.T @ (hessian.stacked(np.nan_to_num(entries, posinf=0, neginf=0)) @ tangents)
+        return tangents.T @ (hessian.stacked(finite(entries)) @ tangents)

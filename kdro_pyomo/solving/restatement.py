@@ -15,7 +15,7 @@ from kdro_pyomo.scenarios.outcome import Outcome
 from kdro_pyomo.solving.frozen import completed
 
 
-def restate(part: Part, outcome: Outcome | None) -> list[list[Any]]:
+def restate(part: Part, outcome: Outcome | None, cuts: Any = None) -> list[list[Any]]:
     """Fill the block on the part's support, starting from `outcome`; return the own variables."""
     block, template = part.block, part.template
     risk = (block.bound.value or 0) * block.loss_scale.value
@@ -33,7 +33,7 @@ def restate(part: Part, outcome: Outcome | None) -> list[list[Any]]:
         own = np.clip(np.nan_to_num(outcome.own), *limits)
     take_over(template)
     with block.stating():
-        copies = emit(part, own, complete)
+        copies = emit(part, own, complete, cuts)
     if risk:  # What a solve reported stays, though the support may show a little less.
         block.bound.set_value(risk / block.loss_scale.value)
     block.working_support, block.stated = part.support, Watch(block, template)

@@ -13,9 +13,10 @@ from kdro_pyomo.block.takeover import take_over
 from kdro_pyomo.block.watch import Watch
 from kdro_pyomo.errors import ModelError
 from kdro_pyomo.scenarios.components import names_of
+from kdro_pyomo.solving.delegated import Delegated
 from kdro_pyomo.solving.embedded import Embedded
 from kdro_pyomo.solving.exchange import Candidate
-from kdro_pyomo.solving.external import External, discrete_solvers, find_solver
+from kdro_pyomo.solving.external import discrete_solvers, find_solver
 from kdro_pyomo.solving.nonempty import meeting
 from kdro_pyomo.solving.problem import Problem
 
@@ -27,7 +28,7 @@ def choose_master(problem: Problem, solver: Any, tol: float) -> Any:
     if solver is None:
         if not problem.is_discrete:
             return Embedded(problem)
-        return External(problem, discrete_solvers("A model with integer variables"), tol)
+        return Delegated(problem, discrete_solvers("A model with integer variables"), tol)
     name = solver if isinstance(solver, str) else str(getattr(solver, "name", solver)).lower()
     if problem.is_discrete and any(word in name for word in _CONTINUOUS_ONLY):
         every = [*problem.outer.variables, *(v for p in problem.parts for v in p.template.own)]
@@ -38,7 +39,7 @@ def choose_master(problem: Problem, solver: Any, tol: float) -> Any:
         )
     if not isinstance(solver, str) and not hasattr(solver, "solve"):
         raise ModelError(f"solver is {solver!r}; pass a Pyomo solver or its name.")
-    return External(
+    return Delegated(
         problem, [(name, find_solver(name) if isinstance(solver, str) else solver)], tol
     )
 

@@ -5,13 +5,13 @@ Lagrangian's Hessian supplies the curvature. This is Newton's method, so from th
 decision one or two small cone programs do what takes an NLP solver twenty large steps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 
 import numpy as np
 
 from kdro_pyomo.ambiguity.affine import Affine
-from kdro_pyomo.arrays import Array
+from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.errors import SolverError, UnboundedError
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State
 from kdro_pyomo.solving.conic import Solution, solve_conic
@@ -104,7 +104,7 @@ class Sequential:
         outer, hessian = self.outer, self.outer.compiled.hessian
         total = np.zeros((len(z), len(z)))
         (entries,) = hessian(self._outer_seeds[None], z[None], z[None, :0], outer.parameters)
-        total[hessian.rows, hessian.columns] = np.nan_to_num(entries[0], posinf=0, neginf=0)
+        total[hessian.rows, hessian.columns] = finite(entries[0])
         for model, seeds, columns in zip(models, self.seeds, outer.columns, strict=True):
             total[np.ix_(columns, columns)] += model.curvature(seeds)
         values, vectors = np.linalg.eigh(total * np.outer(spans, spans) / self._unit)
@@ -120,10 +120,10 @@ class Sequential:
         base, columns = layout.program.extended(), np.arange(len(z))
 
         def linear(slopes: Array, at: Array, values: Array) -> Affine:
-            values = np.nan_to_num(values, posinf=0, neginf=0)
+            values = finite(values)
             return Affine.linear(slopes, at, values - slopes @ z[at])
 
-        slopes = np.nan_to_num(outer.jacobian(z), posinf=0, neginf=0) / outer.sizes[:, None]
+        slopes = finite(outer.jacobian(z)) / outer.sizes[:, None]
         rows = linear(slopes, columns, here.outer / outer.sizes)
         places = (
             base.equal(rows[outer.outputs], Affine.variables(layout.outputs)),
@@ -216,12 +216,12 @@ class Sequential:
     def _shortfall(self, at: _Iterate, y: Array) -> tuple[float, float]:
         """How far the true outputs are above what `y` allows, and the worst true constraint."""
         y, outer = y.copy(), self.outer
-        rows = np.nan_to_num(at.outer / outer.sizes, posinf=0, neginf=0)
+        rows = finite(at.outer / outer.sizes)
         y[self.layout.outputs] = rows[outer.outputs]
         hard = np.r_[0, rows[outer.inequalities], np.abs(rows[outer.equalities])].max()
         for part, outcome in zip(self.layout.parts, at.outcomes, strict=True):
             outputs = outcome.rows[:, : part.outputs.shape[1]] / part.output_scales
-            y[part.outputs] = np.nan_to_num(outputs, posinf=0, neginf=0)
+            y[part.outputs] = finite(outputs)
             hard = np.nanmax(outcome.excess, initial=hard)
         return self._rows(y).max(initial=0), hard
 
@@ -242,7 +242,7 @@ class Sequential:
             pressure.append(seeds[:, part.outputs.shape[1] :].sum(axis=1) / self._unit)
         own = [outcome.own for outcome in there.outcomes]
         step = self.problem.step(self.layout, solution.y, solution.multipliers, own, pressure)
-        return step if settled else Step(step.z, -np.inf, own, step.duals, pressure)
+        return step if settled else replace(step, value=-np.inf)
 
 
 def _worst(excess: Array, floor: float) -> Array:

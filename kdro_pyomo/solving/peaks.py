@@ -1,0 +1,101 @@
+"""Proven maxima of expressions over a domain, by spatial branch and bound."""
+
+import logging
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from pyomo.common.log import LoggingIntercept
+from pyomo.core import (
+    Binary,
+    ConcreteModel,
+    ConstraintList,
+    Objective,
+    VarList,
+    is_potentially_variable,
+    maximize,
+)
+from pyomo.opt import TerminationCondition
+
+from kdro_pyomo.arrays import Array
+from kdro_pyomo.domains import Domain
+from kdro_pyomo.errors import SolverError
+
+# A maximum far from 0 only has to show its sign.
+RELATIVE_GAP = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """A proven `bound`, and the best point found, if any. `finished` is False after a time-out."""
+
+    bound: float
+    point: Array | None = None
+    finished: bool = True
+
+
+class Terrain:
+    """A Pyomo model whose expressions `x` range over a domain.
+
+    Attributes
+    ----------
+    is_connected : bool
+        False if the domain needed binary variables.
+    """
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain, self.is_connected = domain, True
+        self.model = model = ConcreteModel()
+        model.variables, model.rows = VarList(), ConstraintList()
+        model.height = Objective(expr=0, sense=maximize)
+        self._lower, upper = domain.bounds()
+        self._widths = upper - self._lower
+        self._unit = self.variables(len(upper), 0, 1)
+        columns = zip(self._lower.tolist(), self._widths.tolist(), self._unit, strict=True)
+        self.x = [low + width * unit for low, width, unit in columns]
+        for relation in domain.constrain(self.x, self.variables):
+            model.rows.add(relation)
+
+    def variables(self, count: int, lower: Any, upper: Any, binary: bool = False) -> list[Any]:
+        added = [self.model.variables.add() for _ in range(count)]
+        for variable in added:
+            variable.bounds = lower, upper
+            if binary:
+                variable.domain, self.is_connected = Binary, False
+        return added
+
+    def peak(self, height: Any, name: str, solver: Any, gap: float, deadline: float) -> Peak:
+        """Maximise `height` to within `gap`, or raise SolverError."""
+        if not is_potentially_variable(height):
+            return Peak(float(height))
+        if (seconds := deadline - monotonic()) <= 0:
+            return Peak(np.inf, finished=False)
+        self.model.height.expr = height
+        options = _options(name, gap, min(seconds, 1e9))
+        try:
+            with LoggingIntercept(module="pyomo", level=logging.ERROR):
+                results = solver.solve(self.model, load_solutions=False, options=options)
+        except Exception as error:  # Each interface has exception types of its own.
+            raise SolverError(f"{name} refused it ({error})") from error
+        condition, bound = results.solver.termination_condition, results.problem.upper_bound
+        if condition == TerminationCondition.userInterrupt:
+            raise KeyboardInterrupt
+        bound = np.inf if bound is None or not abs(bound) < 1e19 else float(bound)
+        finished = condition == TerminationCondition.optimal and np.isfinite(bound)
+        if not finished and condition != TerminationCondition.maxTimeLimit:
+            raise SolverError(f"{name} ended with {condition}, and proved no bound")
+        if not len(results.solution):
+            return Peak(bound, finished=finished)
+        with LoggingIntercept(module="pyomo", level=logging.ERROR):
+            self.model.solutions.load_from(results)
+        unit = np.array([variable.value or 0.0 for variable in self._unit])
+        return Peak(bound, self.domain.project((self._lower + self._widths * unit)[None]), finished)
+
+
+def _options(name: str, gap: float, seconds: float) -> dict[str, Any]:
+    if name == "gurobi":
+        limits = {"MIPGap": RELATIVE_GAP, "MIPGapAbs": gap, "TimeLimit": seconds}
+        return limits | {"NonConvex": 2, "FeasibilityTol": 1e-8}
+    limits = {"limits/gap": RELATIVE_GAP, "limits/absgap": gap, "limits/time": seconds}
+    return limits | {"numerics/feastol": 1e-7}
