@@ -134,7 +134,8 @@ class Evaluation:
         scenarios = ", ".join(
             f"{count:,} {kind}" for kind, count in zip(kinds, counts, strict=True)
         )
-        losses = f"mean {self.losses.mean():.7g}, from {self.losses.min():.7g} to {self.losses.max():.7g}"
+        mean, least, most = self.losses.mean(), self.losses.min(), self.losses.max()
+        losses = f"mean {mean:.7g}, from {least:.7g} to {most:.7g}"
         unsolved = np.isnan(self.losses).any()
         return [
             ("scenarios", scenarios),

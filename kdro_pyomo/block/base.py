@@ -11,25 +11,21 @@ from pyomo.core import Expression, Objective, Param, Var
 from kdro_pyomo.ambiguity import AmbiguitySet, Mean
 from kdro_pyomo.ambiguity.uncertainty import Support, Uncertainty
 from kdro_pyomo.arrays import Array
-from kdro_pyomo.block.arguments import (
-    check_kinds,
-    read_observations,
-    read_setting,
-    read_specification,
-)
+from kdro_pyomo.block.arguments import check_kinds, read_observations, read_setting
 from kdro_pyomo.block.description import description
 from kdro_pyomo.block.emission import units_of
 from kdro_pyomo.block.on_demand import BlockOnDemand, ConstraintOnDemand, VarOnDemand
 from kdro_pyomo.block.part import LastSolution
+from kdro_pyomo.block.specify import read_specification
 from kdro_pyomo.block.supports import carried_over, requested_support
-from kdro_pyomo.block.takeover import hand_back, take_over
+from kdro_pyomo.block.takeover import hand_back, reclaim, take_over
 from kdro_pyomo.block.watch import Watch
 from kdro_pyomo.domains import Domain
-from kdro_pyomo.errors import DataError
+from kdro_pyomo.errors import DataError, ModelError
 from kdro_pyomo.features import Exact, Features
 from kdro_pyomo.kernels import Gaussian, Kernel
 from kdro_pyomo.scenarios.components import aliases
-from kdro_pyomo.scenarios.survey import Robustifier, Survey, user_blocks
+from kdro_pyomo.scenarios.survey import Robustifier, Survey
 from kdro_pyomo.scenarios.template import Template
 
 _ON_DEMAND = {
@@ -97,16 +93,21 @@ class RobustBlockData(Robustifier):
             }
             self.measure = measure or Mean()
             check_kinds(domain=domain, ambiguity=ambiguity, measure=self.measure, **choices)
+            if self.parent_block() is None:
+                raise ModelError(
+                    "DRORobustify is on no model; assign it, as in m.dro = DRORobustify(...)."
+                )
+            reclaim(self.model())
             self._declare()
             specification = read_specification(
-                self, uncertain, loss, first_stage, constraints, lift
+                self, index, uncertain, loss, first_stage, constraints, lift
             )
             self.columns = lift.columns if lift else [m.name for m in specification.uncertain]
             self.aliases = (
                 [[]] * len(self.columns) if lift else list(map(aliases, specification.uncertain))
             )
             self._domain, self._support_request = domain, support
-            self.observations = read_observations(self, samples, weights)
+            self.observations = read_observations(samples, weights, self.columns, self.aliases)
             setting = read_setting(self, self.observations, domain, **choices)
             self._use(Uncertainty(setting, ambiguity))
             template = Template(specification, Survey(self.model()))
@@ -165,7 +166,7 @@ class RobustBlockData(Robustifier):
             raise DataError("update got weights without samples; pass both.")
         observations = self.observations
         if samples is not None:
-            observations = read_observations(self, samples, weights)
+            observations = read_observations(samples, weights, self.columns, self.aliases)
         if samples is not None or domain is not self._domain:
             choices = {"kernel": setting.kernel, "features": setting.features}
             setting = read_setting(self, observations, domain, **choices)
@@ -176,20 +177,28 @@ class RobustBlockData(Robustifier):
 
     def read(self) -> Template:
         """The scenario as the model now stands."""
-        assert self.specification is not None
+        if self.specification is None:
+            raise ModelError("This block was removed from its model; add a new one.")
         return Template(self.specification, Survey(self.model()))
 
     def describe(self) -> str:
         """What is shared, what is copied, and how many degrees of freedom a scenario keeps."""
         return Description("\n".join(f"{a:20}{b}" for a, b in description(self, self.read())))
 
+    def deactivate(self) -> None:
+        """Also gives the model back its own objective, constraints and bounds."""
+        if self.active and self.specification is not None:
+            hand_back(self.specification, self.model())
+        super().deactivate()
+
+    def activate(self) -> None:
+        if not self.active and self.specification is not None:
+            take_over(self.read())
+        super().activate()
+
     def remove(self) -> None:
         """Delete the block, and give the model back its own objective, constraints and bounds."""
-        blocks = [
-            b for b in user_blocks(self.model()) if isinstance(b, Robustifier) and b is not self
-        ]
-        assert self.specification is not None
-        hand_back(self.specification, [b.specification for b in blocks if b.specification])
+        self.deactivate()
         self.specification = None
         if self.parent_component().is_indexed():
             del self.parent_component()[self.index()]
@@ -223,7 +232,7 @@ class RobustBlockData(Robustifier):
 
     def state_program(self, review: bool = False) -> None:
         """Fill the components if they are empty, or with `review` if the model has changed."""
-        if self._stating or self.specification is None:
+        if self._stating or self.specification is None or not self.active:
             return
         if self.stated is None or (review and not self.stated.is_current(self)):
             self._fill()

@@ -1,12 +1,13 @@
 """Resolve what users pass for components, and find the components of an expression."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
 from pyomo.common.numeric_types import native_types
-from pyomo.core import Param
+from pyomo.core import Param, Var, value
 from pyomo.core.base.component import ComponentBase
 from pyomo.core.base.indexed_component_slice import IndexedComponent_slice
 
@@ -20,11 +21,13 @@ def members(given: Any, name: str, block: Any = None) -> Iterator[Any]:
             raise ModelError(f"{name} names {given!r}, which the model does not have.")
         yield from members(found, name)
     elif isinstance(given, ComponentBase):
+        if block is not None and given.model() is not block.model():
+            raise ModelError(
+                f"{name} holds {given.name}, which belongs to another model, such as the one "
+                "this was cloned from; pass this model's own component, or its name."
+            )
         if given.is_indexed():
-            # A sparse Param with a default has members that `values` would skip.
-            dense = given.ctype is Param and given.index_set().isfinite()
-            indices = given.index_set() if dense else list(given.keys())
-            yield from (given[index] for index in indices)
+            yield from (given[index] for index in _indices(given))
         else:
             yield given
     elif isinstance(given, IndexedComponent_slice | Iterable) and not isinstance(given, str):
@@ -36,6 +39,15 @@ def members(given: Any, name: str, block: Any = None) -> Iterator[Any]:
             f"{name} holds {given!r}, which is no Pyomo component."
             + (number if isinstance(given, int | float) else " Pass components or slices.")
         )
+
+
+def _indices(component: Any) -> list[Any]:
+    """A Param with a default, or with no values yet, has members that `keys` would skip."""
+    if component.ctype is Param and component.index_set().isfinite():
+        valued = any(value(x, exception=False) is not None for x in component.sparse_values())
+        if not valued or component.default() is not Param.NoValue:
+            return list(component.index_set())
+    return list(component.keys())
 
 
 def is_rule(given: Any) -> bool:
@@ -50,6 +62,7 @@ def distinct(components: Iterable[Any]) -> list[Any]:
 def uncertain_members(given: Any, block: Any) -> list[Any]:
     """The mutable Params and fixed Vars that `given` stands for."""
     for item in given if isinstance(given, list | tuple) else [given]:
+        item = block.find_component(item) if isinstance(item, str) else item
         component = item.parent_component() if isinstance(item, ComponentBase) else None
         if getattr(component, "mutable", True) is False:
             raise ModelError(
@@ -58,15 +71,13 @@ def uncertain_members(given: Any, block: Any) -> list[Any]:
             )
     found = list(members(given, "uncertain", block))
     for member in found:
-        if not hasattr(member, "is_fixed") or member.is_expression_type():
+        if member.ctype not in (Param, Var) and not getattr(member, "is_variable_type", bool)():
             raise ModelError(f"uncertain holds {member.name}; pass mutable Params or fixed Vars.")
-        if member.is_variable_type() and not member.fixed:
-            raise ModelError(
-                f"The uncertain Var {member.name} is not fixed; fix it to any value, "
-                "or make it a mutable Param."
-            )
-    if not found or len(distinct(found)) < len(found):
-        raise ModelError(f"uncertain lists {names_of(found)}; list each value exactly once.")
+    if not found:
+        raise ModelError("uncertain is empty; list the mutable Params or fixed Vars that vary.")
+    counts = Counter(map(id, found))
+    if twice := distinct(member for member in found if counts[id(member)] > 1):
+        raise ModelError(f"uncertain lists {names_of(twice)} twice; list each value once.")
     return found
 
 
@@ -96,6 +107,10 @@ def leaves(*expressions: Any) -> dict[int, Any]:
         elif node.is_variable_type() or (node.is_parameter_type() and not node.is_constant()):
             found[id(node)] = node
     return found
+
+
+def involves(expression: Any, ids: set[int]) -> bool:
+    return type(expression) not in native_types and not ids.isdisjoint(leaves(expression))
 
 
 def is_free(leaf: Any) -> bool:

@@ -14,10 +14,12 @@ from pyomo.core import value
 from pyomo.core.expr import numeric_expr as expr
 
 from kdro_pyomo.arrays import Array
-from kdro_pyomo.scenarios.components import is_free, leaves
+from kdro_pyomo.scenarios.components import involves, is_free, leaves
 
 MAX_BRANCHES = 64
 MAX_DEPTH = 50
+_KINKS = (expr.AbsExpression, expr.MaxExpression, expr.MinExpression)
+_OPAQUE = (expr.LinearExpression, expr.PowExpression, expr.UnaryFunctionExpression)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ ZERO = Added(())
 
 def split(node: Any, uncertain: set[int], factor: Any = 1, depth: int = 0) -> Any:
     """factor · node, with its convex kinks brought to the top; the rest stay inside leaves."""
-    found = _split(node, uncertain, factor, depth)
+    found = _split(node, uncertain, factor, depth) if _has_kink(node) else None
     return _times(factor, node) if found is None else found
 
 
@@ -63,27 +65,61 @@ def _split(node: Any, uncertain: set[int], factor: Any, depth: int) -> Any:
             return None
         smooth = [arg for arg, part in zip(args, parts, strict=True) if part is None]
         return Added([_times(factor, sum(smooth)), *kinked] if smooth else kinked)
-    if isinstance(node, expr.DivisionExpression) and _is_constant(args[1], uncertain):
-        return _split(args[0], uncertain, factor / args[1], depth)
+    if isinstance(node, expr.DivisionExpression) and _is_data(args[1]):
+        return _split_multiple(1 / args[1], args[0], uncertain, factor, depth)
     if isinstance(node, expr.ProductExpression):
-        for constant, rest in (args, args[::-1]):
-            if _is_constant(constant, uncertain):
-                return _split(rest, uncertain, factor * constant, depth)
-    if not node.is_potentially_variable():
+        for datum, rest in (args, args[::-1]):
+            if _is_data(datum):
+                return _split_multiple(datum, rest, uncertain, factor, depth)
+    if not isinstance(node, _KINKS) or not node.is_potentially_variable():
         return None
-    if isinstance(node, expr.AbsExpression) and value(factor) > 0:
+    # A Param without a value is reported when the scenario is compiled.
+    positive = (value(factor, exception=False) or 0) > 0
+    if isinstance(node, expr.AbsExpression) and positive:
         return Largest([split(args[0], uncertain, sign * factor, depth) for sign in (1, -1)])
-    if isinstance(node, expr.MaxExpression if value(factor) > 0 else expr.MinExpression):
+    if isinstance(node, expr.MaxExpression if positive else expr.MinExpression):
         return Largest([split(arg, uncertain, factor, depth) for arg in args])
     return None
 
 
-def _is_constant(node: Any, uncertain: set[int]) -> bool:
-    if type(node) in native_types:
+def _split_multiple(datum: Any, node: Any, uncertain: set[int], factor: Any, depth: int) -> Any:
+    if not involves(datum, uncertain):
+        return _split(node, uncertain, factor * datum, depth)
+    if not _has_kink(node):
+        return None
+    # Its sign may vary, but a maximum can be scaled by its positive and its negative part.
+    return Added(
+        [
+            _scaled(split(node, uncertain, sign * factor, depth), (abs(datum) + sign * datum) / 2)
+            for sign in (1, -1)
+        ]
+    )
+
+
+def _has_kink(node: Any) -> bool:
+    """Whether `_split` could reach one, whatever the signs on the way."""
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        if type(node) in native_types or not node.is_expression_type():
+            continue
+        if isinstance(node, _KINKS) and node.is_potentially_variable():
+            return True
+        if not isinstance(node, _OPAQUE):
+            stack += node.args
+    return False
+
+
+def _scaled(tree: Any, factor: Any) -> Any:
+    if isinstance(tree, Largest | Added):
+        return type(tree)([_scaled(child, factor) for child in tree.children])
+    return factor * tree
+
+
+def _is_data(node: Any) -> bool:
+    if type(node) in native_types or not node.is_potentially_variable():
         return True
-    if node.is_expression_type() and node.is_potentially_variable():
-        return False
-    return not any(is_free(leaf) or key in uncertain for key, leaf in leaves(node).items())
+    return not any(map(is_free, leaves(node).values()))
 
 
 def branches(tree: Any) -> list[Any] | None:

@@ -27,8 +27,8 @@ class Row:
 
 
 def between(lower: Any, body: Any, upper: Any, source: Any) -> list[Row]:
-    rows = [] if _is_open(lower) else [Row(lower - body, source)]
-    return rows + ([] if _is_open(upper) else [Row(body - upper, source)])
+    rows = [] if is_open(lower) else [Row(lower - body, source)]
+    return rows + ([] if is_open(upper) else [Row(body - upper, source)])
 
 
 def rows_of(constraint: Any) -> list[Row]:
@@ -47,5 +47,5 @@ def smoothed(rows: list[Row], uncertain: set[int]) -> list[Row]:
     return result
 
 
-def _is_open(bound: Any) -> bool:
+def is_open(bound: Any) -> bool:
     return bound is None or (type(bound) in native_types and abs(bound) == float("inf"))

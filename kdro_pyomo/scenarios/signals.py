@@ -33,7 +33,7 @@ def read_signals(specification: Specification) -> tuple[list[Signal], list[Any],
         return [kinks.split(expression, uncertain, factor) for expression in expressions]
 
     objective = specification.objective
-    loss = largest(specification.loss or [objective.expr], sign_of(specification))
+    loss = largest(specification.loss or [objective.expr], specification.sign)
     terms = [kinks.Largest(loss) if len(loss) > 1 else loss[0]]
     trees: list[tuple[str, Any, Mean | None]] = []
     treated: list[Row] = []
@@ -64,9 +64,3 @@ def read_signals(specification: Specification) -> tuple[list[Signal], list[Any],
         numbered = kinks.numbered(tree, outputs)
         signals.append(Signal(name, numbered, slice(start, len(outputs)), measure))
     return signals, outputs, treated
-
-
-def sign_of(specification: Specification) -> int:
-    """-1 where the loss is a maximised objective's negative, else 1."""
-    objective = specification.objective
-    return 1 if objective is None or objective.is_minimizing() else -1

@@ -9,12 +9,10 @@ from pyomo.core.base.block import BlockData
 
 from kdro_pyomo.errors import ModelError
 from kdro_pyomo.scenarios.components import leaves
+from kdro_pyomo.scenarios.disjunctions import SAFE_STEP
 
 _FIRST_STEPS = {
-    "Disjunct": (
-        "apply TransformationFactory('gdp.hull') first, or 'gdp.bigm' with a bigM of your own "
-        "that holds on the whole domain"
-    ),
+    "Disjunct": SAFE_STEP,
     "LogicalConstraint": "apply TransformationFactory('core.logical_to_linear') first",
     "Complementarity": "apply one of the 'mpec' transformations first",
     "Arc": "apply TransformationFactory('network.expand_arcs') first",
@@ -35,6 +33,10 @@ class Specification:
         A variable, and the affine expression that it equals.
     lift : callable or None
         Maps points of the domain to the values of `uncertain`, where those are derived data.
+    containers : list
+        The indexed Vars that are first-stage as a whole, with any members that they gain later.
+    sign : int
+        -1 where the loss is a maximised objective's negative, else 1.
     taken : list
         The constraints that the block has deactivated, to state them per scenario.
     bounds : list of tuple
@@ -48,6 +50,8 @@ class Specification:
     treatments: list[Any]
     rules: list[tuple[Any, Any]]
     lift: Any = None
+    containers: list[Any] = field(default_factory=list)
+    sign: int = 1
     taken: list[Any] = field(default_factory=list)
     bounds: list[tuple[Any, Any, Any]] = field(default_factory=list)
 
@@ -58,12 +62,32 @@ class Robustifier(BlockData):
     specification: Specification | None = None
 
 
-def user_blocks(block: Any) -> Iterator[Any]:
+def user_blocks(block: Any, only_active: bool = True) -> Iterator[Any]:
     """The active blocks from `block` down, with each `Robustifier` but nothing inside one."""
     yield block
     if not isinstance(block, Robustifier):
-        for child in block.component_data_objects(Block, active=True, descend_into=False):
-            yield from user_blocks(child)
+        wanted = only_active or None
+        for child in block.component_data_objects(Block, active=wanted, descend_into=False):
+            yield from user_blocks(child, only_active)
+
+
+def robustifiers(model: Any, only_active: bool = True) -> list[Any]:
+    blocks = user_blocks(model, only_active)
+    return [block for block in blocks if isinstance(block, Robustifier) and block.specification]
+
+
+def is_live(member: Any, model: Any) -> bool:
+    """Whether it is still part of `model`, and on an active block there."""
+    block = None if member.parent_component() is None else member.parent_block()
+    while block is not None and block is not model and block.active:
+        block = block.parent_block()
+    return block is model
+
+
+def taken_constraints(model: Any) -> list[Any]:
+    """Those that are inactive only because a block states them per scenario."""
+    held = (c for block in robustifiers(model) for c in block.specification.taken)
+    return [constraint for constraint in held if is_live(constraint, model)]
 
 
 def active(block: Any, kind: type) -> list[Any]:
@@ -80,31 +104,29 @@ class Survey:
     """The model's constraints, those that blocks have taken included, with their leaves."""
 
     def __init__(self, model: Any) -> None:
-        blocks = list(user_blocks(model))
-        self.robustifiers = [b for b in blocks if isinstance(b, Robustifier) and b.specification]
-        for block in blocks:
+        self.model, self.robustifiers = model, robustifiers(model)
+        self.disjuncts: list[Any] = []
+        for block in user_blocks(model):
             if not isinstance(block, Robustifier):
-                _check_components(block)
-        taken = [
-            constraint
-            for block in self.robustifiers
-            for constraint in block.specification.taken
-            if constraint.model() is model.model()
-        ]
-        self.constraints = {id(c): c for c in [*taken, *active(model, Constraint)]}
+                self._check_components(block)
+        every = [*taken_constraints(model), *active(model, Constraint)]
+        self.constraints = {id(constraint): constraint for constraint in every}
         self.leaves = {key: leaves(c.expr) for key, c in self.constraints.items()}
         self.objectives = active(model, Objective)
         self.ordered_sets = active(model, SOSConstraint)
 
-
-def _check_components(block: Any) -> None:
-    for component in block.component_objects(descend_into=False):
-        kind = component.ctype.__name__
-        if kind == "ContinuousSet" and "scheme" not in component.get_discretization_info():
-            raise ModelError(
-                f"The ContinuousSet {component.name} is not discretised; apply "
-                "TransformationFactory('dae.collocation') or 'dae.finite_difference', and any "
-                "reduction of the controls, before adding the block."
-            )
-        if kind in _FIRST_STEPS and any(member.active for member in component.values()):
-            raise ModelError(f"The {kind} {component.name} is active; {_FIRST_STEPS[kind]}.")
+    def _check_components(self, block: Any) -> None:
+        for component in block.component_objects(descend_into=False):
+            kind = component.ctype.__name__
+            if kind == "ContinuousSet" and "scheme" not in component.get_discretization_info():
+                raise ModelError(
+                    f"The ContinuousSet {component.name} is not discretised; apply "
+                    "TransformationFactory('dae.collocation') or 'dae.finite_difference', and "
+                    "any reduction of the controls, before adding the block."
+                )
+            if kind in _FIRST_STEPS and any(member.active for member in component.values()):
+                raise ModelError(f"The {kind} {component.name} is active; {_FIRST_STEPS[kind]}.")
+            if kind == "Disjunct":
+                inside = {"ctype": component.ctype, "descend_into": (Block, component.ctype)}
+                for disjunct in component.values():
+                    self.disjuncts += [disjunct, *disjunct.component_data_objects(**inside)]

@@ -4,9 +4,12 @@ from collections import defaultdict
 from typing import Any
 
 from kdro_pyomo.errors import ModelError
-from kdro_pyomo.scenarios.components import is_free, leaves, names_of
+from kdro_pyomo.scenarios import checks
+from kdro_pyomo.scenarios.bounds import Lifted, certain_bounds, uncertain_bounds
+from kdro_pyomo.scenarios.components import is_free, leaves
+from kdro_pyomo.scenarios.disjunctions import check_disjuncts
 from kdro_pyomo.scenarios.rows import Row, between, rows_of, smoothed
-from kdro_pyomo.scenarios.signals import read_signals, sign_of
+from kdro_pyomo.scenarios.signals import read_signals
 from kdro_pyomo.scenarios.structure import surplus_equalities
 from kdro_pyomo.scenarios.survey import Specification, Survey
 
@@ -34,9 +37,12 @@ class Template:
 
     def __init__(self, specification: Specification, survey: Survey) -> None:
         self.specification, self.uncertain = specification, specification.uncertain
-        self.sign = sign_of(specification)
+        self.sign, self.model = specification.sign, survey.model
+        checks.still_as_specified(specification)
         self._uncertain = set(map(id, self.uncertain))
-        self._first_stage = set(map(id, specification.first_stage or ()))
+        self._first_stage = set(
+            map(id, [*(specification.first_stage or ()), *specification.containers])
+        )
         self._others = [
             block for block in survey.robustifiers if block.specification is not specification
         ]
@@ -47,7 +53,9 @@ class Template:
         rows = [row for v, lower, upper in self.bounds for row in between(lower, v, upper, v)]
         used |= leaves(*(row.expression for row in rows))
         linked = self._linked_constraints(survey, used)
-        self._require_first_stage([*linked, *(row.source for row in [*self.treated, *rows])])
+        if specification.lift is None:  # A factory reformulates afresh at each point.
+            check_disjuncts(survey.disjuncts, self._uncertain, [v for v, _, _ in self.bounds])
+        checks.staged(specification, [*linked, *(row.source for row in self.treated + rows)])
         for constraint in linked:
             rows += rows_of(constraint)
             used |= survey.leaves[id(constraint)]
@@ -56,7 +64,8 @@ class Template:
         rest = {k: v for k, v in used.items() if k not in self._uncertain and not self._is_own(v)}
         self.shared = [leaf for leaf in rest.values() if is_free(leaf)]
         self.parameters = [leaf for leaf in rest.values() if not is_free(leaf)]
-        self._check_usage(used, survey)
+        checks.data_in_use(specification, used)
+        checks.copyable(specification, survey, used, self.own)
         self.equalities, loose = self._determining([r for r in rows + rules if r.equality], survey)
         self.inequalities = smoothed([r for r in rows if not r.equality] + loose, self._uncertain)
         self.own_bounds = certain_bounds(self.own, self.bounds)
@@ -68,24 +77,19 @@ class Template:
         return self.outputs + [row.expression for row in self.inequalities + self.equalities]
 
     def _is_own(self, leaf: Any) -> bool:
-        staged = self.specification.first_stage is not None
-        return staged and is_free(leaf) and id(leaf) not in self._first_stage
+        if self.specification.first_stage is None or not is_free(leaf):
+            return False
+        listed = self._first_stage
+        return id(leaf) not in listed and id(leaf.parent_component()) not in listed
 
-    def _uncertain_bounds(self, survey: Survey, used: dict[int, Any]) -> list[tuple[Any, Any, Any]]:
-        found = {id(entry[0]): entry for entry in self.specification.bounds}
-        variables = {id(variable): variable for variable in self.specification.first_stage or ()}
-        variables |= used | leaves(*(objective.expr for objective in survey.objectives))
+    def _uncertain_bounds(self, survey: Survey, used: dict[int, Any]) -> list[Lifted]:
+        found = {id(variable): variable for variable in self.specification.first_stage or ()}
+        found |= used | leaves(*(objective.expr for objective in survey.objectives))
         for group in survey.leaves.values():
-            variables |= group
-        for key, variable in variables.items():
-            if variable.is_variable_type() and key not in found and key not in self._uncertain:
-                lower, upper = (
-                    None if self._uncertain.isdisjoint(leaves(side)) else side
-                    for side in (variable.lower, variable.upper)
-                )
-                if lower is not None or upper is not None:
-                    found[key] = variable, lower, upper
-        return list(found.values())
+            found |= group
+        variables = [leaf for leaf in found.values() if leaf.is_variable_type()]
+        taken = [entry for block in self._others for entry in block.specification.bounds]
+        return uncertain_bounds(variables, self._uncertain, taken + self.specification.bounds)
 
     def _linked_constraints(self, survey: Survey, used: dict[int, Any]) -> list[Any]:
         """Those that hold uncertain data, or an own variable that is linked to it or to `used`."""
@@ -105,39 +109,6 @@ class Template:
                     pending += [k for k, leaf in survey.leaves[key].items() if self._is_own(leaf)]
         return [constraint for key, constraint in survey.constraints.items() if key in linked]
 
-    def _require_first_stage(self, sources: list[Any]) -> None:
-        if sources and self.specification.first_stage is None:
-            raise ModelError(
-                f"The uncertain data enter {names_of(sources)}, so the block must know which "
-                "variables are decided before those data are known. Pass first_stage=[...]; "
-                "all other variables get a copy per scenario."
-            )
-
-    def _check_usage(self, used: dict[int, Any], survey: Survey) -> None:
-        if unused := [member for member in self.uncertain if id(member) not in used]:
-            # An indexed component may be used in part, as a time series is without its start.
-            in_use = {id(m.parent_component()) for m in self.uncertain if id(m) in used}
-            if idle := [member for member in unused if id(member.parent_component()) not in in_use]:
-                raise ModelError(
-                    f"The uncertain {names_of(idle)} occurs in neither the loss nor a constraint "
-                    "or bound. A value computed from it while the model was built is a plain "
-                    "number; write that as an Expression, or use kd.from_factory."
-                )
-        own = set(map(id, self.own))
-        for ordered in survey.ordered_sets:
-            if not own.isdisjoint(map(id, ordered.get_variables())):
-                raise ModelError(
-                    f"The SOS constraint {ordered.name} holds per-scenario variables; write it "
-                    "with binary variables (for Piecewise, pw_repn='INC')."
-                )
-        for block in self._others:
-            theirs = [*block.specification.uncertain, block.bound]
-            if both := [m for m in theirs if id(m) in used and id(m) not in self._uncertain]:
-                raise ModelError(
-                    f"This block's scenarios use {names_of(both)}, which belongs to the block "
-                    f"{block.name}; list all data that meet in a loss or constraint in one block."
-                )
-
     def _determining(self, rows: list[Row], survey: Survey) -> tuple[list[Row], list[Row]]:
         """The equalities that each determine a variable, and the rest as inequalities."""
         position = {id(variable): k for k, variable in enumerate(self.own)}
@@ -156,16 +127,3 @@ class Template:
                 )
         kept = [row for index, row in enumerate(rows) if index not in surplus]
         return kept, [side for index in surplus for side in rows[index].sides()]
-
-
-def certain_bounds(
-    variables: list[Any], lifted: list[tuple[Any, Any, Any]]
-) -> list[tuple[Any, Any]]:
-    """The lower and upper bound of each variable, without those `lifted` into rows."""
-    gone = {id(variable): sides for variable, *sides in lifted}
-    pairs = []
-    for variable in variables:
-        lower, upper = gone.get(id(variable), (None, None))
-        lower = variable.lower if lower is None else variable.domain.bounds()[0]
-        pairs.append((lower, variable.upper if upper is None else variable.domain.bounds()[1]))
-    return pairs

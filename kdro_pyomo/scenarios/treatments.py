@@ -8,7 +8,8 @@ from pyomo.core import Constraint
 
 from kdro_pyomo.arrays import as_number
 from kdro_pyomo.errors import DataError, ModelError
-from kdro_pyomo.scenarios.components import is_rule, members
+from kdro_pyomo.scenarios.components import distinct, is_rule, members
+from kdro_pyomo.scenarios.survey import taken_constraints
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,8 @@ class Treatment:
                     f"{kind} got {member.name}, which is no Constraint; "
                     "write a variable's bound as a Constraint to treat it."
                 )
-        if not (active := [member for member in found if member.active]):
+        taken = set(map(id, taken_constraints(block.model())))
+        if not (active := [c for c in distinct(found) if c.active or id(c) in taken]):
             raise ModelError(f"{kind} got no active constraint; activate it, or leave it out.")
         return replace(self, constraints=active)
 
@@ -70,7 +72,7 @@ class Soft(Treatment):
     penalty: float
 
     def __post_init__(self) -> None:
-        as_number(self.penalty, "The penalty of Soft")
+        object.__setattr__(self, "penalty", as_number(self.penalty, "The penalty of Soft"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +93,13 @@ class AffineRule:
     variables: Any
     on: Any | Callable[..., Any] = None
 
-    def inputs(self, variable: Any, uncertain: list[Any]) -> list[Any]:
+    def inputs(self, variable: Any, uncertain: list[Any], block: Any) -> list[Any]:
         """The uncertain values that one member depends on."""
         seen = uncertain if self.on is None else self.on
         if is_rule(seen):
             index = variable.index()
             seen = seen(*(index if isinstance(index, tuple) else () if index is None else (index,)))
-        found, known = list(members(seen, "AffineRule(on=...)")), set(map(id, uncertain))
+        found, known = distinct(members(seen, "AffineRule(on=...)", block)), set(map(id, uncertain))
         for member in found:
             if id(member) not in known:
                 raise ModelError(
