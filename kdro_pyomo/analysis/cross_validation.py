@@ -88,7 +88,7 @@ def cross_validate(
     if radii is None:
         radii = _default_radii(block, ambiguity, points, weights, seed)
     sets = sets_at(block, read_radii(radii), ambiguity)
-    job = (model, position, solver, tol), list(sets.values()), points, weights
+    job = (model, position, solver, tol), sets, points, weights
     content = job if executor is None else Parcel(job)
     outcomes = run_all(_fold, [(content, *split) for split in splits], executor)
     judge = Judge(model, position)
@@ -135,11 +135,10 @@ def _default_radii(block: Any, ambiguity: Any, points: Array, weights: Array, se
 
 def _fold(content: Any, train: Array, test: Array) -> list[tuple[Solved, Trial | None]]:
     recipe, sets, points, weights = content.open() if isinstance(content, Parcel) else content
-    series = Series(*recipe)
-    series.block.update(samples=points[train], weights=weights[train], ambiguity=sets[0])
+    series = Series(*recipe, samples=points[train], weights=weights[train])
     judge, outcomes = Judge(series.model, recipe[1]), []
-    for ambiguity in sets:
-        solved = series.solve(ambiguity)
+    for radius, ambiguity in sets.items():
+        solved = series.solve(radius, ambiguity)
         trial = None if solved.decision is None else judge.trial(points[test], weights[test])
         outcomes.append((solved, trial))
     return outcomes

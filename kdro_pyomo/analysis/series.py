@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kdro_pyomo.ambiguity import AmbiguitySet
+from kdro_pyomo.ambiguity import AmbiguitySet, MMDBall
+from kdro_pyomo.analysis.forecast import Forecast
 from kdro_pyomo.arrays import as_number
 from kdro_pyomo.block.arguments import check_kinds
 from kdro_pyomo.errors import (
@@ -53,30 +54,52 @@ class Series:
         The copy's block whose set varies.
     """
 
-    def __init__(self, model: Any, position: int, solver: Any, tol: float) -> None:
+    def __init__(self, model: Any, position: int, solver: Any, tol: float, **data: Any) -> None:
+        """`data` are keywords of the block's `update`."""
         self.model, self.solver, self.tol = model.clone(), solver, tol
         self.block = _blocks(self.model)[position]
+        if data:
+            self.block.update(**data)
+        self._read()
 
-    def solve(self, ambiguity: AmbiguitySet) -> Solved:
+    def _read(self) -> None:
+        """Only the set changes between solves, so they share one compiled model."""
+        self.problem = Problem(self.model)
+        self._master = choose_master(self.problem, self.solver, self.tol)
+        self._forecast = Forecast()
+        self._last: AmbiguitySet | None = None
+
+    def solve(self, radius: float, ambiguity: AmbiguitySet) -> Solved:
         try:
             self.block.update(ambiguity=ambiguity)
-            return self._solve()
+            return self._solve(radius)
         except tuple(_MARKS) as error:
             if type(error) not in _MARKS:
                 raise
+            self._read()  # What a failed solve leaves behind is no good start.
             return Solved(_MARKS[type(error)], notes=[str(error)])
 
-    def _solve(self) -> Solved:
-        problem = Problem(self.model)
+    def _solve(self, radius: float) -> Solved:
+        problem, outer = self.problem, self.problem.outer
+        problem.origin = outer.current()
+        for part in problem.parts:
+            part.uncertainty, part.support = part.block.uncertainty, part.block.working_support
+            part.margins[:] = 0
+        self._forecast.revise_support(radius, problem.parts[0])
         with restoring(problem) as keep:
-            exchange = Exchange(problem, choose_master(problem, self.solver, self.tol), self.tol)
-            status = exchange.run(*start_decision(problem))
+            exchange = Exchange(problem, self._master, self.tol)
+            z, warm = (problem.origin, True) if self._has_grown() else start_decision(problem)
+            if not problem.is_discrete:
+                z = np.clip(self._forecast.decision(radius, z), outer.lower, outer.upper)
+            status = exchange.run(z, warm)
             if status == "interrupted":
                 raise KeyboardInterrupt
-            best, outer = exchange.best, problem.outer
+            best = exchange.best
             assert best is not None
             load(problem, best)
             keep()
+        self._forecast.record(radius, exchange)
+        self._last = self.block.uncertainty.ambiguity
         return Solved(
             str(status),
             outer.sign * best.upper,
@@ -85,6 +108,13 @@ class Series:
             {v.name: v.value for v in outer.variables[len(problem.parts) :]},
             exchange.notes,
         )
+
+    def _has_grown(self) -> bool:
+        """Whether the set holds the last one, so that the support is known to meet it."""
+        old, new = self._last, self.block.uncertainty.ambiguity
+        if type(old) is not MMDBall or type(new) is not MMDBall:
+            return False
+        return old.kernel == new.kernel and 0 < old.radius <= new.radius
 
 
 def find_block(model: Any, block: Any) -> tuple[Any, int]:
@@ -123,8 +153,8 @@ def sets_at(
             "lambda r: kd.MMDBall(r)."
         )
     make = ambiguity or block.uncertainty.ambiguity.with_radius
-    # Largest first: radius 0 holds every sample, and would hand them all on to its neighbour.
-    sets = {radius: make(radius) for radius in sorted(set(radii), reverse=True)}
+    # Radius 0 goes last: it holds every sample, and would hand them all on to its neighbour.
+    sets = {radius: make(radius) for radius in sorted(set(radii), key=lambda r: (r == 0, r))}
     for made in sets.values():
         check_kinds(ambiguity=made)
     return sets

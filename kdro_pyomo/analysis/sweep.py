@@ -52,7 +52,7 @@ def sweep(
         As in `kd.solve`.
     progress : bool or callable, optional
         Left out, a slow sweep shows a bar on a terminal. A callable gets each finished row, as a
-        dict, from the largest radius down.
+        dict, in the order of solving.
     executor : concurrent.futures.Executor, optional
         Each task takes four neighbouring radii. The objectives agree with a serial sweep's to
         `tol`, unless a nonconvex model leads the two to different local optima.
@@ -104,7 +104,7 @@ def _stretch(parcel: Parcel, start: int) -> list[tuple[Row, list[str]]]:
 def _chain(recipe: tuple, sets: list, test: Array | None) -> Iterator[tuple[Row, list[str]]]:
     series = Series(*recipe)
     for radius, ambiguity in sets:
-        solved = series.solve(ambiguity)
+        solved = series.solve(radius, ambiguity)
         yield _row(radius, solved, series.block, test), solved.notes
 
 
