@@ -6,84 +6,62 @@ from typing import Any
 import numpy as np
 from pyomo.core import value
 
-import kdro_pyomo  # `solve` lies a layer above, so it is looked up when it is called.
-from kdro_pyomo.ambiguity import AnyDistribution, Empirical, KernelCVaR, Mean
+from kdro_pyomo.ambiguity import AmbiguitySet, AnyDistribution, Empirical, KernelCVaR, Mean
+from kdro_pyomo.analysis.series import Series, Solved, find_block
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.domains import Points
-from kdro_pyomo.errors import (
-    InfeasibleError,
-    KDROError,
-    ModelError,
-    SolverUnavailableError,
-    UnboundedError,
-)
-from kdro_pyomo.scenarios.components import names_of
-from kdro_pyomo.scenarios.survey import Survey
-from kdro_pyomo.solving.result import Result
+from kdro_pyomo.errors import LicenceError, SizeLimitError, UndefinedError
+from kdro_pyomo.parallel import Parcel
 
 NOMINAL, AVERAGE, ROBUST, WORST = NAMES = ("nominal", "sample average", "Kernel DRO", "worst case")
 
 
 @dataclass(frozen=True)
 class Rival:
-    """A copy of the model that holds one decision; `result` is None if there is no such one."""
+    """One solve and, if it gave a decision, that decision's losses and statuses at test points."""
 
-    model: Any
-    block: Any
-    result: Result | None
-    status: str
-    note: str
+    solved: Solved
+    losses: Array | None = None
+    status: Array | None = None
 
 
-def only_block(model: Any) -> Any:
-    """The one `DRORobustify` block of a model."""
-    blocks = Survey(model).robustifiers if hasattr(model, "component_objects") else []
-    if len(blocks) != 1:
-        raise ModelError(
-            f"A comparison needs a Pyomo model with one DRORobustify block, and this has "
-            f"{names_of(blocks)}; add a block, or remove all but one."
-        )
-    return blocks[0]
-
-
-def solve_rivals(model: Any, **options: Any) -> dict[str, Rival]:
-    """Each of `NAMES`, solved with the `options` of `kd.solve`."""
-    # The block's own problem comes first: a fault there is the caller's, and raises.
-    robust = _solve(model, ROBUST, options)
-    return {name: robust if name == ROBUST else _solve(model, name, options) for name in NAMES}
-
-
-def _solve(original: Any, name: str, options: dict[str, Any]) -> Rival:
-    model = original.model().clone()
-    block, note = only_block(model), ""
+def try_rival(job: Any, name: str) -> Rival:
+    """Solve for one of `NAMES`. The job holds the arguments of `Series`, and the test points."""
+    (original, *recipe), points = job.open() if isinstance(job, Parcel) else job
+    model = original.clone()
+    ambiguity, notes = _restate(find_block(model, None)[0], name)
+    series = Series(model, *recipe)
     try:
-        note = _restate(block, name)
-        result = kdro_pyomo.solve(model, **options)
-    except KDROError as error:
-        status = {InfeasibleError: "infeasible", UnboundedError: "unbounded"}.get(type(error))
-        if isinstance(error, SolverUnavailableError) or (name == ROBUST and status is None):
+        solved = series.solve(ambiguity.radius or 0.0, ambiguity)
+    except (LicenceError, SizeLimitError, UndefinedError) as error:
+        # The sample average needs more scenarios than the block, and the worst case may reach
+        # further. A fault in the block's own problem is the caller's.
+        if name == ROBUST:
             raise
-        return Rival(model, block, None, status or "failed", f"{note} {error}".strip())
-    return Rival(model, block, result, str(result.status), " ".join([note, *result.notes]).strip())
+        solved = Solved("failed", notes=[str(error)])
+    solved.notes[:0] = notes
+    if solved.decision is None:
+        return Rival(solved)
+    evaluation = series.block.evaluate(points)
+    return Rival(solved, evaluation.losses, evaluation.status)
 
 
-def _restate(block: Any, name: str) -> str:
-    """Turn the block into the named problem, and say what there is to know about it."""
+def _restate(block: Any, name: str) -> tuple[AmbiguitySet, list[str]]:
+    """Prepare the block for the named problem; return its set, and what to know about it."""
     if name == ROBUST:
-        return ""
+        return block.uncertainty.ambiguity, []
     # Chosen support points, and the measure that depends on them, are part of Kernel DRO alone.
     block._support_request, block.last_solution = None, None
     if isinstance(block.measure, KernelCVaR):
         block.measure = Mean()
     if name != NOMINAL:
-        block.update(ambiguity=Empirical() if name == AVERAGE else AnyDistribution())
-        return ""
+        return Empirical() if name == AVERAGE else AnyDistribution(), []
     point, note = _nominal_point(block)
     # One scenario does not determine a decision rule's gains.
     for gain in block.gain.values():
         gain.fix(0)
     block.update(samples=point[None], domain=Points(point[None]), ambiguity=Empirical())
-    return note
+    return Empirical(), [note]
 
 
 def _nominal_point(block: Any) -> tuple[Array, str]:

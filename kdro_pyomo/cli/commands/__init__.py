@@ -1,0 +1,1 @@
+"""One module a subcommand. Each has `run(options)`, which returns an `Answer`."""

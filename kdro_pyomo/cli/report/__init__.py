@@ -1,0 +1,1 @@
+"""The page that `kdro solve --report` writes."""
