@@ -4,10 +4,8 @@ This repeats figures 3c and 3d of Zhu et al., "Kernel Distributionally Robust Op
 Run it with ``python -m models.mnist``.
 """
 
-import argparse
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 import torch
@@ -18,6 +16,7 @@ from torch.optim.swa_utils import AveragedModel
 
 from kdro_pyomo.kernels import Gaussian
 from kdro_pyomo.learning import SFGDRO, Perturbation
+from models import study
 
 SIZES = [0.0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4]
 SHOWN_SIZE = 0.2
@@ -88,7 +87,7 @@ METHODS: dict[str, Callable[..., nn.Module]] = {
 }
 
 
-def study(seeds: int, steps: int) -> tuple[pd.DataFrame, dict[str, tuple[Tensor, Tensor]]]:
+def experiment(seeds: int, steps: int) -> tuple[pd.DataFrame, dict[str, tuple[Tensor, Tensor]]]:
     """Each run's test error in percent; and some attacked images, with which are misread."""
     images, labels = load_digits()
     rows = []
@@ -137,16 +136,13 @@ def draw(errors: pd.DataFrame, gallery: dict[str, tuple[Tensor, Tensor]]) -> Fig
 
 
 def main(arguments: list[str] | None = None) -> pd.DataFrame:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path("output"))
-    parser.add_argument("--quick", action="store_true", help="one seed and a few steps")
-    options = parser.parse_args(arguments)
-    errors, gallery = study(seeds=1, steps=20) if options.quick else study(seeds=5, steps=600)
+    options = study.parser(__doc__).parse_args(arguments)
+    seeds, steps = (1, 20) if options.quick else (5, 600)
+    errors, gallery = experiment(seeds, steps)
     table = errors.groupby(["target", "size", "method"])["error"].agg(["mean", "sem"]).unstack()
     print("Test error (%) by the attack's target and size: mean and standard error")
     print(table.swaplevel(axis=1)[list(METHODS)].round(1).to_string(na_rep="-"))
-    options.output.mkdir(parents=True, exist_ok=True)
-    draw(errors, gallery).savefig(options.output / "mnist.png", dpi=120)
+    study.save(draw(errors, gallery), options.output, "mnist")
     return table["mean"]
 
 

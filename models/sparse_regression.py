@@ -4,8 +4,6 @@ The second part is example 3.1 of Zhu et al., "Kernel Distributionally Robust Op
 Run it with ``python -m models.sparse_regression``.
 """
 
-import argparse
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from sklearn.model_selection import GridSearchCV
 
 import kdro_pyomo as kd
 from kdro_pyomo.learning import TensorSVR
+from models import study
 
 ACTIVE, NOISE, TUBE = 8, 0.3, 0.2
 
@@ -123,10 +122,7 @@ def draw(weights: dict[str, np.ndarray], samples: np.ndarray, tubes: pd.DataFram
 
 
 def main(arguments: list[str] | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path("output"))
-    parser.add_argument("--quick", action="store_true", help="one small signal")
-    options = parser.parse_args(arguments)
+    options = study.parser(__doc__).parse_args(arguments)
     count, dim, seeds = (50, 100, 1) if options.quick else (100, 1000, 5)
     scores, weights = recover(count, dim, seeds)
     print(f"{ACTIVE} of {dim} weights from {count} observations, mean of {seeds} signals")
@@ -134,8 +130,7 @@ def main(arguments: list[str] | None = None) -> tuple[pd.DataFrame, pd.DataFrame
     samples = tube_data()
     tubes = compare_tubes(samples)
     print(tubes.round(4).to_string())
-    options.output.mkdir(parents=True, exist_ok=True)
-    draw(weights, samples, tubes).savefig(options.output / "sparse_regression.png", dpi=120)
+    study.save(draw(weights, samples, tubes), options.output, "sparse_regression")
     return scores, tubes
 
 
