@@ -88,6 +88,11 @@ class Evaluation:
         A single indexed component, such as a trajectory, has its indices as column labels.
         """
         found = list(members(component, "values", self._part.block.parent_block()))
+        if not found or not all(getattr(x, "is_numeric_type", bool)() for x in found):
+            raise ModelError(
+                f"values got {names_of(found)}; pass variables or named expressions. "
+                "For constraints, see `violations`."
+            )
         table = self._at_points(found)
         table[self._outcome.state != State.SOLVED] = np.nan
         single = len({id(member.parent_component()) for member in found}) == 1

@@ -88,16 +88,17 @@ class RobustBlockData(Robustifier):
                     f"DRORobustify has no keyword {', '.join(unknown)}; check its spelling."
                 )
             choices: dict[str, Any] = {
-                "kernel": kernel or Gaussian(),
-                "features": features or Exact(),
+                "kernel": Gaussian() if kernel is None else kernel,
+                "features": Exact() if features is None else features,
             }
-            self.measure = measure or Mean()
+            self.measure = Mean() if measure is None else measure
             check_kinds(domain=domain, ambiguity=ambiguity, measure=self.measure, **choices)
             if self.parent_block() is None:
                 raise ModelError(
                     "DRORobustify is on no model; assign it, as in m.dro = DRORobustify(...)."
                 )
             reclaim(self.model())
+            index = index if self.parent_component().is_indexed() else ()
             self._declare()
             specification = read_specification(
                 self, index, uncertain, loss, first_stage, constraints, lift
@@ -159,8 +160,8 @@ class RobustBlockData(Robustifier):
         New `samples` are equally weighted unless `weights` come with them. A Param or a fixed
         Var of the model needs no call: just change its value.
         """
-        setting, domain = self.uncertainty.setting, domain or self._domain
-        ambiguity = ambiguity or self.uncertainty.ambiguity
+        setting, domain = self.uncertainty.setting, self._domain if domain is None else domain
+        ambiguity = self.uncertainty.ambiguity if ambiguity is None else ambiguity
         check_kinds(domain=domain, ambiguity=ambiguity)
         if samples is None and weights is not None:
             raise DataError("update got weights without samples; pass both.")

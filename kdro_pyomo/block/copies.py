@@ -6,11 +6,27 @@ from pyomo.common.modeling import unique_component_name
 from pyomo.common.numeric_types import native_types
 from pyomo.core import Any as AnyIndex
 from pyomo.core import ConstraintList, Var, value
-from pyomo.core.expr import replace_expressions
+from pyomo.core.expr import Expr_ifExpression, ExpressionReplacementVisitor
 
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.errors import InfeasibleError, UndefinedError
+from kdro_pyomo.scenarios.components import is_free, leaves
 from kdro_pyomo.scenarios.template import Template
+
+
+class _Substitution(ExpressionReplacementVisitor):
+    """Also takes the branch of each `Expr_if` that the data decide.
+
+    The other branch may have no value, and the NL writer reads a literal False as true.
+    """
+
+    def beforeChild(self, node: Any, child: Any, child_idx: int) -> tuple[bool, Any]:
+        if isinstance(child, Expr_ifExpression):
+            condition, then, otherwise = child.args
+            if not any(map(is_free, leaves(condition).values())):
+                walk = _Substitution(self.substitute).walk_expression
+                return False, walk(then if value(walk(condition)) else otherwise)
+        return super().beforeChild(node, child, child_idx)
 
 
 def copy_scenario(
@@ -29,7 +45,7 @@ def copy_scenario(
 
     def copied(expression: Any, name: Any) -> Any:
         try:
-            result = replace_expressions(expression, swaps)
+            result = _Substitution(swaps).walk_expression(expression)
             if type(result) is complex:
                 raise ValueError("a complex number")
         except (ArithmeticError, ValueError, TypeError) as error:

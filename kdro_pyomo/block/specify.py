@@ -70,7 +70,8 @@ def _as_binary(member: Any) -> Any:
 def _whole(given: list[Any], parent: Any, ruled: list[Any]) -> list[Any]:
     split = {id(variable.parent_component()) for variable in ruled}
     found = [parent.find_component(item) if isinstance(item, str) else item for item in given]
-    return [item for item in found if isinstance(item, Var) and id(item) not in split]
+    whole = [item for item in found if isinstance(item, Var) and not item.is_reference()]
+    return [item for item in whole if id(item) not in split]
 
 
 def _treatments(given: list[Any], parent: Any) -> list[Treatment]:

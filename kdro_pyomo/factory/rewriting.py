@@ -3,7 +3,7 @@
 from typing import Any
 
 from pyomo.core import Any as AnyIndex
-from pyomo.core import ComponentUID, Constraint, Expr_if, Param
+from pyomo.core import ComponentUID, Constraint, Expr_if, Integers, Param, Reals
 
 from kdro_pyomo.errors import ModelError
 from kdro_pyomo.factory.forms import CONSTANT, Shapes
@@ -34,8 +34,10 @@ class Rewriter:
             key, part = slot
             if part == "value":
                 self.carriers[pattern.slots[slot][CONSTANT].columns[0]] = self._find(key)
+            elif part == "expr":
+                self._find(key).expr = self._expression(slot)
             elif key not in rows:
-                setattr(self._find(key), part, self._expression(slot))
+                self._rewrite_bounds(key)
 
     def _find(self, key: Key) -> Any:
         if key in self.base.members:
@@ -61,6 +63,12 @@ class Rewriter:
                 built = Expr_if(IF=numbers[0] == 0, THEN=0, ELSE=built)
             total = total + built
         return total
+
+    def _rewrite_bounds(self, key: Key) -> None:
+        """The bounds that were read include the domain's, which may be what varies."""
+        variable, slots = self._find(key), [(key, "lower"), (key, "upper")]
+        variable.domain = Reals if variable.is_continuous() else Integers
+        variable.bounds = [self._expression(s) if s in self.pattern.slots else None for s in slots]
 
     def _rewrite_constraint(self, key: Key) -> None:
         kind, body = self.pattern.kinds[key], self._expression((key, "body"))

@@ -21,12 +21,14 @@ def members(given: Any, name: str, block: Any = None) -> Iterator[Any]:
             raise ModelError(f"{name} names {given!r}, which the model does not have.")
         yield from members(found, name)
     elif isinstance(given, ComponentBase):
-        if block is not None and given.model() is not block.model():
+        if given.is_reference():
+            yield from members(list(given.values()), name, block)
+        elif block is not None and given.model() is not block.model():
             raise ModelError(
                 f"{name} holds {given.name}, which belongs to another model, such as the one "
                 "this was cloned from; pass this model's own component, or its name."
             )
-        if given.is_indexed():
+        elif given.is_indexed():
             yield from (given[index] for index in _indices(given))
         else:
             yield given
@@ -63,22 +65,26 @@ def uncertain_members(given: Any, block: Any) -> list[Any]:
     """The mutable Params and fixed Vars that `given` stands for."""
     for item in given if isinstance(given, list | tuple) else [given]:
         item = block.find_component(item) if isinstance(item, str) else item
-        component = item.parent_component() if isinstance(item, ComponentBase) else None
-        if getattr(component, "mutable", True) is False:
-            raise ModelError(
-                f"The uncertain Param {item.name} is immutable, so it is already a plain number "
-                "in every expression. Declare it with mutable=True, or use kd.from_factory."
-            )
+        _require_mutable(item)
     found = list(members(given, "uncertain", block))
     for member in found:
         if member.ctype not in (Param, Var) and not getattr(member, "is_variable_type", bool)():
             raise ModelError(f"uncertain holds {member.name}; pass mutable Params or fixed Vars.")
+        _require_mutable(member)
     if not found:
         raise ModelError("uncertain is empty; list the mutable Params or fixed Vars that vary.")
     counts = Counter(map(id, found))
     if twice := distinct(member for member in found if counts[id(member)] > 1):
         raise ModelError(f"uncertain lists {names_of(twice)} twice; list each value once.")
     return found
+
+
+def _require_mutable(item: Any) -> None:
+    if isinstance(item, Param) and not item.mutable and not item.is_reference():
+        raise ModelError(
+            f"The uncertain Param {item.name} is immutable, so it is already a plain number "
+            "in every expression. Declare it with mutable=True, or use kd.from_factory."
+        )
 
 
 def aliases(member: Any) -> list[Hashable]:

@@ -13,28 +13,33 @@ SAFE_STEP = (
 )
 
 
-def check_disjuncts(disjuncts: list[Any], uncertain: set[int], bounded: list[Any]) -> None:
+def check_disjuncts(disjuncts: list[Any], uncertain: list[Any], bounded: list[Any]) -> None:
     """`bounded` holds the variables with uncertain bounds."""
-    doubtful = uncertain | set(map(id, bounded))
+    data = set(map(id, uncertain))
+    doubtful = data | set(map(id, bounded))
     for disjunct in disjuncts:
         if disjunct.transformation_block is None:
             continue
         method = _method(disjunct)
         for constraint in disjunct.component_data_objects(Constraint, descend_into=Block):
             lower, body, upper = constraint.to_bounded_expression()
-            used = leaves(body)
-            # The hull and an estimated M keep a constraint's bounds symbolic, but not its body.
-            if method not in ("bigm", "hull"):
-                used |= leaves(lower, upper)
+            # An estimated M keeps a constraint's bounds symbolic, but not its body.
+            used = leaves(body) if method == "bigm" else leaves(lower, body, upper)
             causes = [leaf for key, leaf in used.items() if key in doubtful]
             if causes and not _is_symbolic(method, constraint):
-                cause = causes[0].name
-                cause = cause if id(causes[0]) in uncertain else f"the bounds of {cause}"
+                cause = ("" if id(causes[0]) in data else "the bounds of ") + causes[0].name
                 raise ModelError(
                     f"gdp.{method} has fixed numbers in {constraint.name} at the nominal value "
                     f"of {cause}, so they do not hold on the whole domain. Build the model "
                     f"again, and {SAFE_STEP}."
                 )
+        # It leaves no trace of a Param that stood in a bound, so no such model can be trusted.
+        if method == "hull" and not all(member.is_variable_type() for member in uncertain):
+            raise ModelError(
+                f"gdp.hull has replaced the bounds of the variables in {disjunct.name} by their "
+                f"nominal values, and any uncertain Param in them is lost. Build the model again, "
+                f"and {SAFE_STEP}."
+            )
 
 
 def _method(disjunct: Any) -> str:

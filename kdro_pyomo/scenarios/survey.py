@@ -8,7 +8,7 @@ from pyomo.core import Block, Constraint, Objective, SOSConstraint
 from pyomo.core.base.block import BlockData
 
 from kdro_pyomo.errors import ModelError
-from kdro_pyomo.scenarios.components import leaves
+from kdro_pyomo.scenarios.components import distinct, leaves
 from kdro_pyomo.scenarios.disjunctions import SAFE_STEP
 
 _FIRST_STEPS = {
@@ -62,18 +62,24 @@ class Robustifier(BlockData):
     specification: Specification | None = None
 
 
+def _members(block: Any, kind: type, only_active: bool = True) -> Iterator[Any]:
+    """While an abstract model is instantiated, its later components do not exist yet."""
+    for component in block.component_objects(kind, active=only_active or None, descend_into=False):
+        if component.is_constructed():
+            yield from (member for member in component.values() if member.active or not only_active)
+
+
 def user_blocks(block: Any, only_active: bool = True) -> Iterator[Any]:
     """The active blocks from `block` down, with each `Robustifier` but nothing inside one."""
     yield block
     if not isinstance(block, Robustifier):
-        wanted = only_active or None
-        for child in block.component_data_objects(Block, active=wanted, descend_into=False):
+        for child in _members(block, Block, only_active):
             yield from user_blocks(child, only_active)
 
 
 def robustifiers(model: Any, only_active: bool = True) -> list[Any]:
     blocks = user_blocks(model, only_active)
-    return [block for block in blocks if isinstance(block, Robustifier) and block.specification]
+    return distinct(b for b in blocks if isinstance(b, Robustifier) and b.specification)
 
 
 def is_live(member: Any, model: Any) -> bool:
@@ -92,18 +98,16 @@ def taken_constraints(model: Any) -> list[Any]:
 
 def active(block: Any, kind: type) -> list[Any]:
     """The active members of one kind in the user's own part of `block`."""
-    return [
-        member
-        for part in user_blocks(block)
-        if not isinstance(part, Robustifier)
-        for member in part.component_data_objects(kind, active=True, descend_into=False)
-    ]
+    parts = (part for part in user_blocks(block) if not isinstance(part, Robustifier))
+    return distinct(member for part in parts for member in _members(part, kind))
 
 
 class Survey:
     """The model's constraints, those that blocks have taken included, with their leaves."""
 
     def __init__(self, model: Any) -> None:
+        if not isinstance(model, BlockData):
+            raise ModelError(f"The model is {model!r}; pass a ConcreteModel or one of its blocks.")
         self.model, self.robustifiers = model, robustifiers(model)
         self.disjuncts: list[Any] = []
         for block in user_blocks(model):
@@ -117,7 +121,7 @@ class Survey:
 
     def _check_components(self, block: Any) -> None:
         for component in block.component_objects(descend_into=False):
-            kind = component.ctype.__name__
+            kind = component.ctype.__name__ if component.is_constructed() else ""
             if kind == "ContinuousSet" and "scheme" not in component.get_discretization_info():
                 raise ModelError(
                     f"The ContinuousSet {component.name} is not discretised; apply "

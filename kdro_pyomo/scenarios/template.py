@@ -8,6 +8,7 @@ from kdro_pyomo.scenarios import checks
 from kdro_pyomo.scenarios.bounds import Lifted, certain_bounds, uncertain_bounds
 from kdro_pyomo.scenarios.components import is_free, leaves
 from kdro_pyomo.scenarios.disjunctions import check_disjuncts
+from kdro_pyomo.scenarios.redundancy import UNCERTAIN, dependent_rows
 from kdro_pyomo.scenarios.rows import Row, between, rows_of, smoothed
 from kdro_pyomo.scenarios.signals import read_signals
 from kdro_pyomo.scenarios.structure import surplus_equalities
@@ -54,7 +55,7 @@ class Template:
         used |= leaves(*(row.expression for row in rows))
         linked = self._linked_constraints(survey, used)
         if specification.lift is None:  # A factory reformulates afresh at each point.
-            check_disjuncts(survey.disjuncts, self._uncertain, [v for v, _, _ in self.bounds])
+            check_disjuncts(survey.disjuncts, self.uncertain, [v for v, _, _ in self.bounds])
         checks.staged(specification, [*linked, *(row.source for row in self.treated + rows)])
         for constraint in linked:
             rows += rows_of(constraint)
@@ -112,6 +113,11 @@ class Template:
     def _determining(self, rows: list[Row], survey: Survey) -> tuple[list[Row], list[Row]]:
         """The equalities that each determine a variable, and the rest as inequalities."""
         position = {id(variable): k for k, variable in enumerate(self.own)}
+        left = dependent_rows([row.expression for row in rows], position, self._uncertain)
+        # Those with nothing left are dropped; those that only bind the decision need no check.
+        loose = [rows[k] for k, rest in left.items() if rest and UNCERTAIN not in rest]
+        doubtful = {id(rows[k]) for k, rest in left.items() if UNCERTAIN in rest}
+        rows = [row for k, row in enumerate(rows) if k not in left or id(row) in doubtful]
         groups = [survey.leaves.get(id(row.source)) or leaves(row.expression) for row in rows]
         incidence = [[position[key] for key in group if key in position] for group in groups]
         surplus = surplus_equalities(incidence, len(position))
@@ -125,5 +131,7 @@ class Template:
                     "Pass constraints=[kd.Soft(it, penalty)], make it an inequality, or take a "
                     "variable out of first_stage."
                 )
-        kept = [row for index, row in enumerate(rows) if index not in surplus]
-        return kept, [side for index in surplus for side in rows[index].sides()]
+        extra = {id(rows[index]) for index in surplus} or doubtful
+        loose += [row for row in rows if id(row) in extra]
+        kept = [row for row in rows if id(row) not in extra]
+        return kept, [side for row in loose for side in row.sides()]
