@@ -78,7 +78,10 @@ def solved(data: Data, samples: Any, **changes: Any) -> tuple[Any, float]:
     m = create_model(data)
     choices = {"domain": kd.Box(-1, 1), "ambiguity": kd.MMDBall(RADIUS)} | changes
     m.dro = kd.DRORobustify(uncertain=[m.xi], samples=samples, **choices)
-    return m, kd.solve(m, tol=1e-4).objective
+    result = kd.solve(m, tol=1e-4)
+    if result.status != "converged":
+        print(result, end="\n\n")
+    return m, result.objective
 
 
 def risk_by_radius(data: Data) -> pd.Series:
@@ -130,7 +133,7 @@ def draw_weights(axes: Any, samples: Any, worst: kd.WorstCase) -> None:
 def draw(data: Data, trials: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(16, 8.5), layout="constrained")
     panels = figure.subplot_mosaic([["3a", "3b", "3b", "5"], ["6a", "6b", "7a", "7b"]])
-    draw_shift(panels["3a"], trials, list(study.COLOURS), "3a. Under a growing shift")
+    draw_shift(panels["3a"], trials, list(study.COLOURS), "3a. Shift (cut off above)")
     draw_shift(panels["5"], trials, ["sample average", "Kernel DRO", *VARIANTS], "5. Variants")
     panels["3a"].set_ylim(panels["5"].get_ylim())  # The nominal decision may be far worse.
     draw_shift(panels["6a"], trials, ["MMD"], "6. Distance of the test data")
