@@ -59,6 +59,7 @@ class RobustBlockData(Robustifier):
         The model as it was when the support was chosen, and when the components were filled.
     """
 
+    working_support: Support
     last_solution: LastSolution | None = None
     suited: Watch | None = None
     stated: Watch | None = None

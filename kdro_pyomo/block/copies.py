@@ -6,7 +6,7 @@ from pyomo.common.modeling import unique_component_name
 from pyomo.common.numeric_types import native_types
 from pyomo.core import Any as AnyIndex
 from pyomo.core import ConstraintList, Var, value
-from pyomo.core.expr import Expr_ifExpression, ExpressionReplacementVisitor
+from pyomo.core.expr import Expr_ifExpression, ExpressionReplacementVisitor, ProductExpression
 
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.errors import InfeasibleError, UndefinedError
@@ -27,6 +27,13 @@ class _Substitution(ExpressionReplacementVisitor):
                 walk = _Substitution(self.substitute).walk_expression
                 return False, walk(then if value(walk(condition)) else otherwise)
         return super().beforeChild(node, child, child_idx)
+
+    def exitNode(self, node: Any, data: Any) -> Any:
+        result = super().exitNode(node, data)
+        # What the data switch off may be a kink, which some interfaces refuse even times 0.
+        switched = result is not node and isinstance(result, ProductExpression)
+        off = switched and any(type(arg) in native_types and arg == 0 for arg in result.args)
+        return 0 if off else result
 
 
 def copy_scenario(
@@ -82,7 +89,7 @@ def _copy_variables(block: Any, template: Template, start: Array) -> list[Any]:
         original = variable.parent_component()
         if id(original) not in containers:
             indices = [AnyIndex] if original.is_indexed() else []
-            containers[id(original)] = Var(*indices, dense=False, units=original.get_units())
+            containers[id(original)] = Var(*indices, dense=not indices, units=original.get_units())
             name = unique_component_name(
                 block, original.name if original.name != "rows" else "rows_"
             )

@@ -1,5 +1,6 @@
 """Check the arguments that refer to the model, and turn them into a specification."""
 
+from collections.abc import Iterator, ValuesView
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,13 @@ def read_specification(
         given(parent, *index) if is_rule(given) else given
         for given in (uncertain, loss, first_stage, constraints)
     )
+    # An iterator can be read only once.
+    first_stage = None if first_stage is None else as_list(first_stage)
+    constraints = as_list(constraints)
     if uncertain is None:
         raise ModelError("uncertain is missing; list the mutable Params or fixed Vars that vary.")
     data = uncertain_members(uncertain, parent)
-    listed = as_list(first_stage) + as_list(constraints)
+    listed = as_list(first_stage) + constraints
     rules = _decision_rules(block, [item for item in listed if isinstance(item, AffineRule)], data)
     shared, containers = None, []
     if first_stage is not None or rules:
@@ -41,9 +45,7 @@ def read_specification(
         shared = [v for v in _variables(plain, "first_stage", parent) if id(v) not in ruled]
         containers = _whole(plain, parent, [variable for variable, _ in rules])
         shared += [*block.offset.values(), *block.gain.values()]
-    treatments = _treatments(
-        [c for c in as_list(constraints) if not isinstance(c, AffineRule)], parent
-    )
+    treatments = _treatments([c for c in constraints if not isinstance(c, AffineRule)], parent)
     objective = _objective(parent) if loss is None else None
     pieces = None if loss is None else loss_pieces(loss, parent)
     sign = 1 if objective is None or objective.is_minimizing() else -1
@@ -51,7 +53,9 @@ def read_specification(
 
 
 def as_list(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    if isinstance(given, list | tuple | np.ndarray | Iterator | ValuesView):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def _variables(given: Any, name: str, parent: Any) -> list[Any]:
@@ -116,7 +120,7 @@ def _objective(parent: Any) -> Any:
 
 
 def loss_pieces(loss: Any, parent: Any) -> list[Any]:
-    pieces = []
+    pieces: list[Any] = []
     for item in as_list(loss):
         named = isinstance(item, str | ComponentBase | IndexedComponent_slice)
         pieces += members(item, "loss", parent) if named else [item]

@@ -82,7 +82,7 @@ def robustifiers(model: Any, only_active: bool = True) -> list[Any]:
     return distinct(b for b in blocks if isinstance(b, Robustifier) and b.specification)
 
 
-def is_live(member: Any, model: Any) -> bool:
+def _is_live(member: Any, model: Any) -> bool:
     """Whether it is still part of `model`, and on an active block there."""
     block = None if member.parent_component() is None else member.parent_block()
     while block is not None and block is not model and block.active:
@@ -92,8 +92,17 @@ def is_live(member: Any, model: Any) -> bool:
 
 def taken_constraints(model: Any) -> list[Any]:
     """Those that are inactive only because a block states them per scenario."""
-    held = (c for block in robustifiers(model) for c in block.specification.taken)
-    return [constraint for constraint in held if is_live(constraint, model)]
+    held = [c for block in robustifiers(model) for c in block.specification.taken]
+    # A Reference brings a constraint in from wherever it is.
+    referenced = {
+        id(member)
+        for block in user_blocks(model)
+        if held and not isinstance(block, Robustifier)
+        for component in block.component_objects(Constraint, descend_into=False)
+        if component.is_reference()
+        for member in component.values()
+    }
+    return [c for c in held if id(c) in referenced or _is_live(c, model)]
 
 
 def active(block: Any, kind: type) -> list[Any]:

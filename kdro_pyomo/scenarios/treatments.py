@@ -95,7 +95,7 @@ class AffineRule:
 
     def inputs(self, variable: Any, uncertain: list[Any], block: Any) -> list[Any]:
         """The uncertain values that one member depends on."""
-        seen = uncertain if self.on is None else self.on
+        seen: Any = uncertain if self.on is None else self.on
         if is_rule(seen):
             index = variable.index()
             seen = seen(*(index if isinstance(index, tuple) else () if index is None else (index,)))

@@ -142,7 +142,7 @@ def test_units_in_an_affine_rule():
     assert_units_consistent(m)
 
 
-def test_printing_shows_the_program_and_keeps_the_risk(optimum):
+def test_printing_shows_the_program_and_keeps_the_risk(optimum, caplog):
     m, text = wrapped_newsvendor(), io.StringIO()
     m.pprint(ostream=text)
     kd.solve(m, tol=1e-5)
@@ -151,6 +151,7 @@ def test_printing_shows_the_program_and_keeps_the_risk(optimum):
     m.display(ostream=text)
     assert all(name in text.getvalue() for name in ("majorant", "f0", "scenario[0]", "risk"))
     assert (m.x.value, pyo.value(m.dro.risk)) == (decision, close_to(optimum))
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("stage", STAGES)

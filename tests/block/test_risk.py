@@ -100,7 +100,7 @@ def test_an_indexed_block(solve):
 
 KINKS = {
     "pieces": (
-        lambda m: [2 * (m.xi - m.x), m.x - m.xi],
+        lambda m: (slope * (m.xi - m.x) for slope in (2, -1)),
         lambda x, xi: np.maximum(2 * (xi - x), x - xi),
     ),
     "abs": (lambda m: 2 * abs(m.x - m.xi) + 0.1 * m.x, lambda x, xi: 2 * abs(x - xi) + 0.1 * x),
@@ -110,10 +110,6 @@ KINKS = {
         lambda m: m.xi * abs(m.x - m.xi) + abs(m.x - 1) / m.xi,
         lambda x, xi: xi * abs(x - xi) + abs(x - 1) / xi,
     ),
-    "price of either sign": (
-        lambda m: (m.xi - 0.6) * abs(m.x - 1) + 0.1 * m.x,
-        lambda x, xi: (xi - 0.6) * abs(x - 1) + 0.1 * x,
-    ),
     "nested": (
         lambda m: MaxExpression((abs(m.x - m.xi) - 0.2, 0)),
         lambda x, xi: (abs(x - xi) - 0.2).clip(0),
@@ -122,7 +118,7 @@ KINKS = {
 
 
 @both_routes
-@pytest.mark.parametrize("name", list(KINKS)[:5] + list(KINKS)[6:])
+@pytest.mark.parametrize("name", KINKS)
 def test_kinks(name, solve):
     m, (loss, oracle) = bare(), KINKS[name]
     m.dro = block([m.xi], loss=loss(m))
@@ -130,11 +126,21 @@ def test_kinks(name, solve):
     assert solve(m) == close_to(least_risk(oracle))
 
 
+@pytest.mark.scip
+def test_an_uncertain_price_of_a_kink_reaches_a_solver_without_abs():
+    m, (loss, oracle) = bare(), KINKS["uncertain price"]
+    m.x.domain = pyo.Integers
+    m.cost = pyo.Objective(expr=loss(m))
+    m.dro = block([m.xi])
+    expected = min(worst_mean(oracle(x, POINTS)) for x in range(5))
+    assert kd.solve(m, solver="scip", tol=1e-4).objective == close_to(expected)
+
+
 def test_a_kink_with_a_price_of_either_sign_keeps_its_value():
-    m, (loss, oracle) = bare(), KINKS["price of either sign"]
-    m.dro = block([m.xi], loss=loss(m))
+    m = bare()
+    m.dro = block([m.xi], loss=(m.xi - 1) * abs(m.x - m.xi))
     m.x = 3
-    np.testing.assert_allclose(m.dro.evaluate(POINTS).losses, oracle(3, POINTS))
+    np.testing.assert_allclose(m.dro.evaluate(POINTS).losses, (POINTS - 1) * (3 - POINTS))
 
 
 @both_routes

@@ -142,6 +142,16 @@ def test_references_to_variables_and_constraints_count_once(solve):
 
 
 @both_routes
+def test_a_reference_into_an_inactive_block(solve):
+    m = pyo.ConcreteModel()
+    m.shop = newsvendor()
+    m.rows, m.cost = pyo.Reference(m.shop.cover), pyo.Objective(expr=m.shop.cost.expr)
+    m.shop.deactivate()
+    m.dro = block([m.shop.xi], first_stage=[m.shop.x])
+    assert solve(m) == close_to(least_risk(newsvendor_loss))
+
+
+@both_routes
 @pytest.mark.parametrize("sense", [pyo.minimize, pyo.maximize])
 def test_a_soft_equality(sense, solve):
     m = pyo.ConcreteModel()
