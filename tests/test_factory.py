@@ -97,6 +97,13 @@ def test_an_inequality_at_some_points_only(how, solve):
     assert solve(wrap(factory)) == close_to(worst_mean(newsvendor_loss(0.5, POINTS)))
 
 
+def test_a_condition_on_a_variable():
+    m = wrap(with_loss(lambda x, xi: pyo.Expr_if(x >= xi, x - xi, 2 * xi)))
+    expected = np.where(POINTS <= 1.3, 1.3 - POINTS, 2 * POINTS)
+    np.testing.assert_allclose(m.dro.evaluate(POINTS).losses, expected)
+    assert m.dro.describe().split()[:3] == ["uncertain", "xi", "shared"]
+
+
 def reactor(rate, feed):
     m = pyo.ConcreteModel()
     m.flow, m.left = pyo.Var(bounds=(0.1, 5), initialize=1), pyo.Var(initialize=1)

@@ -24,6 +24,7 @@ from kdro_pyomo.domains import Domain
 from kdro_pyomo.errors import DataError, ModelError
 from kdro_pyomo.features import Exact, Features
 from kdro_pyomo.kernels import Gaussian, Kernel
+from kdro_pyomo.scenarios.checks import kept_apart
 from kdro_pyomo.scenarios.components import aliases
 from kdro_pyomo.scenarios.survey import Robustifier, Survey
 from kdro_pyomo.scenarios.template import Template
@@ -237,6 +238,9 @@ class RobustBlockData(Robustifier):
         if self._stating or self.specification is None or not self.active:
             return
         if self.stated is None or (review and not self.stated.is_current(self)):
+            survey = Survey(self.model())
+            templates = {b.name: Template(b.specification, survey) for b in survey.robustifiers}
+            kept_apart(templates, survey.objectives)
             self._fill()
 
     def _fill(self) -> None:

@@ -11,6 +11,7 @@ from pyomo.core.expr import Expr_ifExpression, ExpressionReplacementVisitor, Pro
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.errors import InfeasibleError, UndefinedError
 from kdro_pyomo.scenarios.components import is_free, leaves
+from kdro_pyomo.scenarios.kinks import has_kink
 from kdro_pyomo.scenarios.template import Template
 
 
@@ -33,7 +34,7 @@ class _Substitution(ExpressionReplacementVisitor):
         # What the data switch off may be a kink, which some interfaces refuse even times 0.
         switched = result is not node and isinstance(result, ProductExpression)
         off = switched and any(type(arg) in native_types and arg == 0 for arg in result.args)
-        return 0 if off else result
+        return 0 if off and has_kink(result) else result
 
 
 def copy_scenario(

@@ -27,8 +27,9 @@ def assumptions(block: Any, template: Template) -> dict[str, str]:
 
 def description(block: Any, template: Template) -> list[tuple[str, str]]:
     """What is uncertain, what is shared and what is copied, then the assumptions."""
+    derived = template.specification.lift is not None
     lines = [
-        ("uncertain", _counted(template.uncertain)),
+        ("uncertain", ", ".join(block.columns) if derived else _counted(template.uncertain)),
         ("shared", _counted(template.shared)),
         ("copied variables", _counted(template.own)),
         ("copied constraints", _counted(template.constraints)),

@@ -10,6 +10,7 @@ from typing import Any
 from pyomo.common.numeric_types import native_types
 from pyomo.core import value
 from pyomo.core.expr import numeric_expr as expr
+from pyomo.core.expr.relational_expr import RelationalExpression
 
 from kdro_pyomo.scenarios.components import leaves
 
@@ -67,7 +68,8 @@ class Shapes:
     def _operation(self, node: Any, terms: tuple[Any, ...]) -> int:
         if isinstance(node, expr.ProductExpression):
             return self._number(("*", terms), None, terms)
-        name = type(node).__name__, node.getname(), getattr(node, "strict", None)
+        relation = isinstance(node, RelationalExpression)
+        name = type(node).__name__, getattr(node, "strict", None) if relation else node.getname()
         if (name, terms) not in self._numbers:
             # Without its arguments, the node does not keep its model alive.
             node = node.create_node_with_local_data((1.0,) * node.nargs())
@@ -93,10 +95,16 @@ class Shapes:
             return coefficient
         if terms is None:
             return coefficient * find(maker)
-        arguments = [sum(self.build(t, numbers, find) for t in argument) for argument in terms]
+        arguments = [_total([self.build(t, numbers, find) for t in one]) for one in terms]
         if maker is None:
             return coefficient * arguments[0] * arguments[1]
-        return coefficient * maker.create_node_with_local_data(tuple(arguments))
+        node = maker.create_node_with_local_data(tuple(arguments))
+        return node if isinstance(node, RelationalExpression) else coefficient * node
+
+
+def _total(terms: list[Any]) -> Any:
+    """The condition of an `Expr_if` comes with a constant 0, which cannot be added to it."""
+    return terms[-1] if isinstance(terms[-1], RelationalExpression) else sum(terms)
 
 
 def _as_multiple(node: Any) -> tuple[float, Any] | None:

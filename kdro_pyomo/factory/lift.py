@@ -38,8 +38,8 @@ class Lift:
 
     def learn(self, points: Array, extras: Array) -> Snapshot:
         """Find the pattern, and return the first point's model. `extras` may fail to build."""
-        probes = [(self._describe(point), self._snapshot(point)) for point in points]
-        (where, base), twin = probes[0], self._snapshot(points[0])
+        base, probes = self._snapshot(points[0]), list(map(self._probe, points))
+        where, twin = probes[0]
         if changed := [slot for slot, form in base.forms.items() if twin.forms.get(slot) != form]:
             raise ModelError(
                 f"Two calls of the factory at {where} differ in {changed[0][0]}; make it depend "
@@ -48,9 +48,13 @@ class Lift:
         self.pattern = Pattern(probes)
         if len(extras):
             with suppress(ModelError):
-                more = [(self._describe(point), self._snapshot(point)) for point in extras]
-                self.pattern = Pattern(probes + more)
+                self.pattern = Pattern(probes + list(map(self._probe, extras)))
+        for point, (where, snapshot) in zip(points, probes, strict=True):
+            self._cache[point.tobytes()] = self.pattern.read(snapshot, where)
         return base
+
+    def _probe(self, point: Array) -> tuple[str, Snapshot]:
+        return self._describe(point), self._snapshot(point).without_model()
 
     def __call__(self, points: Array) -> Array:
         width = len(self.columns) + len(self.pattern.usual)
@@ -67,7 +71,7 @@ class Lift:
     def pullback(self, points: Array, gradients: Array) -> Array:
         """Gradients in the points, from gradients in what this returns."""
         lower, upper = self.domain.bounds()
-        widths, dim = np.where(upper > lower, upper - lower, 1.0), len(lower)
+        widths = np.where(upper > lower, upper - lower, 1.0)
         result, steps = np.zeros(points.shape), np.diag(STEP * widths)
         for k, (point, gradient) in enumerate(zip(points, gradients, strict=True)):
             # On the boundary, the domain may allow a step only to one side, or only aslant.
@@ -81,7 +85,7 @@ class Lift:
             moves = (neighbours - point) / widths
             if np.abs(moves).max() > 1e-3 * STEP:
                 result[k] = np.linalg.lstsq(moves, rises.sum(axis=1), rcond=1e-3)[0] / widths
-        return result.reshape(-1, dim)
+        return result
 
     def _describe(self, point: Array) -> str:
         pairs = zip(self.columns, point.tolist(), strict=True)

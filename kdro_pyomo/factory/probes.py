@@ -7,6 +7,7 @@ from kdro_pyomo.arrays import Array
 from kdro_pyomo.domains import Domain
 
 EACH_KIND = 16
+SAMPLES = 64
 
 
 def probe_points(samples: Array, domain: Domain, given: Array) -> Array:
@@ -15,7 +16,7 @@ def probe_points(samples: Array, domain: Domain, given: Array) -> Array:
     widths = np.where(upper > lower, upper - lower, 1.0)
     centre = samples[[np.abs((samples - samples.mean(axis=0)) / widths).sum(axis=1).argmin()]]
     pool = samples[:: max(1, len(samples) // 2000)]
-    spread = pool[farthest_first(pool / widths, centre / widths, EACH_KIND)]
+    spread = pool[farthest_first(pool / widths, centre / widths, SAMPLES)]
     # Branches test one value against a threshold, or against zero.
     ends = samples[np.r_[samples.argmin(axis=0), samples.argmax(axis=0)]]
     zeros = samples[(samples == 0).argmax(axis=0)]

@@ -1,6 +1,6 @@
 """Everything about one of a factory's models that bears on its solution."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pyomo.common.numeric_types import native_types
 from pyomo.core import Constraint, Expression, Objective, Param, SOSConstraint, Var, value
@@ -56,6 +56,11 @@ class Snapshot:
         while self._pending:
             key, member = self._pending.pop()
             self.kinds[key] = self._read(key, member)
+
+    def without_model(self) -> Self:
+        """Let go of the model, so that many snapshots take little memory."""
+        self.model, self.members = None, {}
+        return self
 
     def _key_of(self, member: Any) -> Key | None:
         if id(member) in self._keys:

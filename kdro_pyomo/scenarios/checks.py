@@ -3,7 +3,7 @@
 from typing import Any
 
 from kdro_pyomo.errors import ModelError
-from kdro_pyomo.scenarios.components import is_free, names_of
+from kdro_pyomo.scenarios.components import is_free, leaves, names_of
 from kdro_pyomo.scenarios.survey import Specification, Survey
 
 
@@ -75,3 +75,24 @@ def copyable(
                 f"This block's scenarios use {names_of(both)}, which belongs to the block "
                 f"{block.name}; list all data that meet in a loss or constraint in one block."
             )
+
+
+def kept_apart(templates: dict[str, Any], objectives: list[Any]) -> None:
+    """What varies by scenario in one of these named blocks has no single value for others."""
+    for name, template in templates.items():
+        for objective in objectives:
+            used = leaves(objective.expr)
+            if nominal := [x for x in template.uncertain + template.own if id(x) in used]:
+                raise ModelError(
+                    f"The objective {objective.name} uses {names_of(nominal)}, which varies by "
+                    f"scenario in {name}; move those terms into the loss, and use {name}.risk."
+                )
+        for rival, other in templates.items():
+            # States follow from the decision, so copies of them agree; choices need not.
+            theirs = set(map(id, other.shared + (other.own if template.freedom else [])))
+            if rival != name and (clash := [v for v in template.own if id(v) in theirs]):
+                raise ModelError(
+                    f"{name} chooses {names_of(clash)} per scenario, and {rival} uses it too. "
+                    "List it in both first_stage, or use one block, with kd.Chance or "
+                    "kd.InExpectation for the second risk."
+                )

@@ -41,7 +41,7 @@ ZERO = Added(())
 
 def split(node: Any, uncertain: set[int], factor: Any = 1, depth: int = 0) -> Any:
     """factor · node, with its convex kinks brought to the top; the rest stay inside leaves."""
-    found = _split(node, uncertain, factor, depth) if _has_kink(node) else None
+    found = _split(node, uncertain, factor, depth) if has_kink(node) else None
     return _times(factor, node) if found is None else found
 
 
@@ -85,7 +85,7 @@ def _split(node: Any, uncertain: set[int], factor: Any, depth: int) -> Any:
 def _split_multiple(datum: Any, node: Any, uncertain: set[int], factor: Any, depth: int) -> Any:
     if not involves(datum, uncertain):
         return _split(node, uncertain, factor * datum, depth)
-    if not _has_kink(node):
+    if not has_kink(node):
         return None
     # Its sign may vary, but a maximum can be scaled by its positive and its negative part.
     return Added(
@@ -96,8 +96,8 @@ def _split_multiple(datum: Any, node: Any, uncertain: set[int], factor: Any, dep
     )
 
 
-def _has_kink(node: Any) -> bool:
-    """Whether `_split` could reach one, whatever the signs on the way."""
+def has_kink(node: Any) -> bool:
+    """Whether `split` could reach one, whatever the signs on the way."""
     stack = [node]
     while stack:
         node = stack.pop()

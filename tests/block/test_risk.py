@@ -170,8 +170,19 @@ def test_a_risk_among_per_scenario_quantities_is_refused():
         kd.solve(m)
 
 
-def test_an_objective_at_nominal_data_is_refused():
+@both_routes
+def test_an_objective_at_nominal_data_is_refused(solve):
     m = newsvendor()
     m.dro = block([m.xi], loss=m.short, first_stage=[m.x])
     with pytest.raises(kd.ModelError, match="cost uses short"):
-        kd.solve(m)
+        solve(m)
+
+
+@both_routes
+def test_recourse_that_two_blocks_share_is_refused(solve):
+    m = newsvendor()
+    m.first = block([m.xi], loss=m.short, first_stage=[m.x])
+    m.second = block([m.xi], loss=(m.short - 5) ** 2, first_stage=[m.x])
+    m.cost.set_value(m.first.risk + m.second.risk)
+    with pytest.raises(kd.ModelError, match="first chooses short"):
+        solve(m)

@@ -9,14 +9,14 @@ from tests.block.routes import by_exchange, close_to
 
 
 def plant(xi=None, place="body"):
-    """Either the stock x covers the demand, or a rush order costs 1.5."""
+    """Either the stock x covers the demand, or a rush order costs 2.5."""
     m = pyo.ConcreteModel()
     m.xi = pyo.Param(initialize=0.5, mutable=True)
     xi = m.xi if xi is None else xi
     m.x, m.fee = pyo.Var(bounds=(0, 4)), pyo.Var(bounds=(0, 9 * xi if place == "bound" else 9))
     m.enough, m.rush = Disjunct(), Disjunct()
     m.enough.cover = pyo.Constraint(expr=m.x / xi >= 1 if place == "body" else m.x >= xi)
-    m.rush.pay = pyo.Constraint(expr=m.fee >= 1.5)
+    m.rush.pay = pyo.Constraint(expr=m.fee >= 2.5)
     m.choice = Disjunction(expr=[m.enough, m.rush])
     m.cost = pyo.Objective(expr=m.x + m.fee)
     return m
@@ -28,7 +28,7 @@ def transformed(m, method, **options):
 
 
 def optimum():
-    return min(worst_mean(x + 1.5 * (x < POINTS)) for x in [0, *POINTS])
+    return min(worst_mean(x + 2.5 * (x < POINTS)) for x in [0, *POINTS])
 
 
 def test_active_disjuncts_are_refused_with_the_step_to_take():
@@ -46,6 +46,7 @@ def test_active_disjuncts_are_refused_with_the_step_to_take():
         ("body", "bigm", {"bigM": 10}),
         ("bound", "bigm", {"bigM": 10}),
         ("side", "bigm", {}),
+        ("side", "binary_multiplication", {}),
     ],
 )
 def test_reformulations_that_hold_on_the_whole_domain(place, method, options):
@@ -58,8 +59,8 @@ def test_reformulations_that_hold_on_the_whole_domain(place, method, options):
 def test_a_first_stage_choice():
     m = transformed(plant(), "bigm", bigM=10)
     m.dro = block([m.xi], first_stage=[m.x, m.enough.indicator_var, m.rush.indicator_var])
-    assert by_exchange(m) == close_to(1.5)
-    assert m.rush.indicator_var.value
+    assert by_exchange(m) == close_to(2)
+    assert m.enough.indicator_var.value
 
 
 @pytest.mark.scip
