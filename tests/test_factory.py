@@ -232,6 +232,11 @@ def test_factories_that_are_refused(factory, message):
         wrap(factory)
 
 
+def test_a_constraint_in_expectation_cannot_come_and_go():
+    with pytest.raises(kd.ModelError, match=r"cover is missing at xi=2\.0"):
+        wrap(changing(lambda m: m.cover.deactivate()), constraints=[kd.InExpectation("cover")])
+
+
 def test_samples_need_labels():
     with pytest.raises(kd.DataError, match="not labelled"):
         wrap(shop, samples=SAMPLES)

@@ -132,7 +132,9 @@ class Evaluation:
     def _table(self, values: Array, columns: list[Any]) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(values, index=self._index, columns=pd.Index(columns))
+        # The index of a Series that is one point labels its columns.
+        index = self._index if self._index is None or len(self._index) == len(self) else None
+        return pd.DataFrame(values, index=index, columns=pd.Index(columns))
 
     def summary(self) -> list[tuple[str, str]]:
         kinds, counts = np.unique(self.status, return_counts=True)

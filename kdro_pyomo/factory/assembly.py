@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pyomo.core import Block, Expression, Param
@@ -15,7 +16,7 @@ from kdro_pyomo.factory.probes import off_constant_columns, probe_points
 from kdro_pyomo.factory.rewriting import Rewriter
 from kdro_pyomo.robustify import DRORobustify
 from kdro_pyomo.scenarios.components import is_rule
-from kdro_pyomo.scenarios.treatments import AffineRule
+from kdro_pyomo.scenarios.treatments import AffineRule, InExpectation
 
 
 def from_factory(
@@ -82,7 +83,10 @@ def from_factory(
     bound = bind_domain(domain, points, columns, aliases)
     lift = Lift(_WithData(create_model, loss), columns, bound)
     points = probe_points(points, bound, given)
-    base = lift.learn(points, off_constant_columns(points[0], bound))
+    constraints = constraints if is_rule(constraints) else as_list(constraints)
+    base = lift.learn(
+        points, off_constant_columns(points[0], bound), partial(_averaged, constraints)
+    )
 
     model, holder = base.model, base.model.dro_data
     values = dict(zip(columns, points[0].tolist(), strict=True))
@@ -103,6 +107,13 @@ def from_factory(
         **options,
     )
     return model
+
+
+def _averaged(constraints: Any, model: Any) -> list[Any]:
+    """The constraints that hold in expectation, which need a value at every point."""
+    listed = as_list(constraints(model) if is_rule(constraints) else constraints)
+    averaged = [item.resolved(model) for item in listed if isinstance(item, InExpectation)]
+    return [constraint for item in averaged for constraint in item.constraints]
 
 
 def _keywords(samples: Any) -> list[str]:

@@ -36,8 +36,11 @@ class Lift:
         self.shapes = Shapes()
         self._cache: dict[bytes, Array] = {}
 
-    def learn(self, points: Array, extras: Array) -> Snapshot:
-        """Find the pattern, and return the first point's model. `extras` may fail to build."""
+    def learn(self, points: Array, extras: Array, required: Callable[[Any], list[Any]]) -> Snapshot:
+        """Find the pattern, and return the first point's model. `extras` may fail to build.
+
+        `required` picks the inequalities of a model that no other may lack.
+        """
         base, probes = self._snapshot(points[0]), list(map(self._probe, points))
         where, twin = probes[0]
         if changed := [slot for slot, form in base.forms.items() if twin.forms.get(slot) != form]:
@@ -45,10 +48,12 @@ class Lift:
                 f"Two calls of the factory at {where} differ in {changed[0][0]}; make it depend "
                 "on its arguments only, for example by seeding its random numbers."
             )
-        self.pattern = Pattern(probes)
+        picked = set(map(id, required(base.model)))
+        keys = [key for key, member in base.members.items() if id(member) in picked]
+        self.pattern = Pattern(probes, keys)
         if len(extras):
             with suppress(ModelError):
-                self.pattern = Pattern(probes + list(map(self._probe, extras)))
+                self.pattern = Pattern(probes + list(map(self._probe, extras)), keys)
         for point, (where, snapshot) in zip(points, probes, strict=True):
             self._cache[point.tobytes()] = self.pattern.read(snapshot, where)
         return base

@@ -46,7 +46,8 @@ class Pattern:
         A value of each number that varies; the first probe's where it has one.
     """
 
-    def __init__(self, probes: list[tuple[str, Snapshot]]) -> None:
+    def __init__(self, probes: list[tuple[str, Snapshot]], required: list[Key]) -> None:
+        """No model may lack the inequalities in `required`."""
         self._origins: dict[Key, str] = {}
         self.kinds: dict[Key, str] = {}
         for where, snapshot in probes:
@@ -54,6 +55,7 @@ class Pattern:
                 self.kinds.setdefault(key, kind)
                 self._origins.setdefault(key, where)
         self._essential = [key for key, kind in self.kinds.items() if kind.startswith(_ESSENTIAL)]
+        self._essential += required
         self._optional = [key for key, kind in self.kinds.items() if kind in _ALWAYS_TRUE]
         seen: dict[Slot, list[Form]] = {}
         for where, snapshot in probes:
@@ -91,8 +93,8 @@ class Pattern:
             if kind != self.kinds[key]:
                 raise ModelError(
                     f"In the factory's models, {key} is {kind} at {where}, but {self.kinds[key]} "
-                    f"at {self._origins[key]}. Only numbers, terms and inequalities may come and "
-                    "go; make it the same at all points."
+                    f"at {self._origins[key]}. Only terms, and inequalities that are not held in "
+                    "expectation, may come and go; make it the same at all points."
                 )
         return snapshot.forms | {
             (key, part): {CONSTANT: (number,)}

@@ -40,7 +40,7 @@ def two_values(samples, **more):
 def test_columns_follow_the_index_set_or_their_labels(samples):
     m = two_values(samples)
     assert by_exchange(m) == close_to(61)
-    assert m.dro.evaluate(pd.Series({"a": 5, "b": 1})).losses == close_to([19])
+    assert m.dro.evaluate(pd.Series({"a": 5, "b": 1})).frame["loss"][0] == close_to(19)
 
 
 def test_labelled_weights_follow_the_rows():
