@@ -71,5 +71,8 @@ def _nominal_point(block: Any) -> tuple[Array, str]:
         lower, upper = uncertainty.domain.bounds()
         # A placeholder such as 0 would make a straw man of the nominal decision.
         if ((lower <= point) & (point <= upper)).all():
-            return point, "For the model's own values."
-    return uncertainty.sample.mean, "For the sample mean: the model has no values in the domain."
+            return point, "It uses the model's own values."
+    return (
+        uncertainty.sample.mean,
+        "It uses the sample mean: the model has no values in the domain.",
+    )

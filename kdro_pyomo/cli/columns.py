@@ -88,10 +88,11 @@ class Catalogue:
     def _refuse_misspelt(self, path: Path, ignored: list[str], found: set[str]) -> None:
         """A column that is dropped for a typo would leave its value certain, and hide its risk."""
         unused = {_letters(name): name for name in self.members if name not in found}
+        partly = set(map(base_name, found))
         indices = {
             _letters(name.removeprefix(base_name(name))): name
             for name in unused.values()
-            if base_name(name) in set(map(base_name, found))
+            if base_name(name) in partly
         }
         bases = {normalise(base_name(name)): name for name in self.members}
         for header in ignored:

@@ -53,7 +53,8 @@ def make_parser() -> ArgumentParser:
 
 
 # fmt: off
-_NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
+_LIST: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+_NAMES: dict[str, Any] = {"metavar": "NAME", **_LIST}
 _FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
 
 
@@ -98,7 +99,7 @@ def _problem(parser: ArgumentParser) -> None:
     add("--margin", type=_number(), default=0.25,
         help="widen each column's range by this share of it on both sides (default: 0.25)")
     add("--bounds", type=_bounds, help="limits instead; a side may be left empty",
-        **_NAMES | {"metavar": "NAME=LOW:HIGH"})
+        metavar="NAME=LOW:HIGH", **_LIST)
     add("--set", choices=SETS, default="mmd", help="the ambiguity set (default: mmd)")
     add("--kernel", choices=KERNELS, help="for mmd (default: gaussian)")
     add("--bandwidth", type=_number(), nargs="+", metavar="B",
@@ -106,9 +107,9 @@ def _problem(parser: ArgumentParser) -> None:
     add("--measure", choices=("mean", "cvar", "kernel-cvar"), default="mean", help="default: mean")
     add("--tail", type=_SHARE, help="the worst share that cvar averages (default: 0.05)")
     add("--chance", type=_setting(_SHARE), help="constraints that may fail with this probability",
-        **_NAMES | {"metavar": "NAME=P"})
+        metavar="NAME=P", **_LIST)
     add("--soft", type=_setting(_number()), help="constraints that may fail at this price a unit",
-        **_NAMES | {"metavar": "NAME=PENALTY"})
+        metavar="NAME=PENALTY", **_LIST)
     add("--in-expectation", help="constraints that must hold in the mean", **_NAMES)
     add("--solver", help="gurobi, scip, ipopt or another Pyomo solver (default: embedded)")
     add("--tol", type=_number(1e-9, 1), default=1e-3, help="the relative gap (default: 0.001)")

@@ -65,16 +65,16 @@ class Roles:
         return block
 
 
-def find(model: Any, name: str) -> Any:
+def _find(model: Any, name: str) -> Any:
     """The component or member of this name; None if there is none, or the name is malformed."""
     try:
         return model.find_component(name)
-    except (OSError, KeyError, TypeError, ValueError, AttributeError, IndexError):
+    except Exception:  # Pyomo's name parser raises many kinds, AssertionError among them.
         return None
 
 
 def _named(model: Any, name: str, kind: type, option: str) -> list[Any]:
-    component = find(model, name)
+    component = _find(model, name)
     found = [] if component is None else list(members(component, option))
     if not found or any(getattr(member, "ctype", None) is not kind for member in found):
         raise ModelError(

@@ -72,9 +72,9 @@ def impose(model: Any, block: Any, decision: dict[str, float]) -> None:
     broken = []
     for name, number in decision.items():
         variable = variables[name]
-        limits = (variable.value, variable.value) if variable.fixed else variable.bounds
+        low, high = (variable.value, variable.value) if variable.fixed else variable.bounds
         whole = variable.is_continuous() or abs(number - round(number)) <= TOLERANCE
-        if not (whole and _within(number, *limits, size=abs(number))):
+        if not (whole and _within(number, low, high, 0)):
             broken.append(f"the bounds or domain of {name}")
         variable.set_value(number, skip_validation=True)
     # The block has switched off the uncertain constraints; those of the first stage remain.

@@ -48,6 +48,8 @@ class Study:
             measure=choices.measure(options),
         )
         self._require_values()
+        # A solution on all rows would be a start that knows the held-out ones.
+        self._unsolved = self.model.clone()
         self.solving = {"solver": options.solver, "tol": options.tol}
         self.radius = self._choose_radius(self.model, self.samples)
 
@@ -56,7 +58,7 @@ class Study:
 
     def refitted(self, samples: Any) -> Any:
         """A copy of the model whose domain, kernel and radius know these samples only."""
-        model = self.model.clone()
+        model = self._unsolved.clone()
         model.component(self.block.name).update(samples=samples, domain=self._box(samples))
         self._choose_radius(model, samples)
         return model

@@ -37,7 +37,7 @@ def cost_against_radius(sweep: Any, ax: Any = None) -> Any:
         ax.plot(radii[rough], objective[rough], "o", color=RED, mfc="white", label="not converged")
     for kind in np.unique(status[~finite]):
         _mark_missing(ax, radii[~finite & (status == kind)], RED, literal(kind))
-    if len(positive := radii[radii > 0]) and positive[-1] > 30 * positive[0]:
+    if len(positive := radii[radii > 0]) and positive[-1] > 50 * positive[0]:
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive[0])), linscale=0.5)
     ax.set(xlabel="radius", ylabel="worst-case objective")
     legend(ax)
@@ -120,7 +120,7 @@ def _size(scores: Any) -> float:
 def _keep_apart(ax: Any, sizes: Any) -> None:
     """One very poor decision would flatten all others on a linear axis."""
     sizes = np.sort(sizes[sizes > 0])
-    if len(sizes) > 2 and sizes[-1] > 20 * sizes[-2]:
+    if len(sizes) > 2 and sizes[-1] > 10 * sizes[-2]:
         ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(sizes[-2] / 3)), linscale=2)
 
 

@@ -9,6 +9,7 @@ from kdro_pyomo.errors import DataError
 from kdro_pyomo.plots.style import BLUE, GREY, RED, axes, legend, literal
 
 CURVE_POINTS, MOST_STEMS, BINS = 121, 60, 40
+VISIBLE_WEIGHT = 1e-4  # Of the largest; less is the solver's noise.
 
 
 def majorant(block: Any, ax: Any = None) -> Any:
@@ -40,7 +41,8 @@ def majorant(block: Any, ax: Any = None) -> Any:
     def place(points: Array) -> Array:
         return (points - origin) @ weighed / (step @ weighed)
 
-    touching = worst.points
+    heavy = worst.weights > VISIBLE_WEIGHT * worst.weights.max()
+    touching = worst.points[heavy]
     if (points := uncertainty.finite_points) is not None:
         points, marks = points[:: len(points) // 500 + 1], ("o", "_")
         inside = np.ones(len(points), dtype=bool)
@@ -57,12 +59,12 @@ def majorant(block: Any, ax: Any = None) -> Any:
     ax.plot(place(points), curves[0], marks[0], color="black", markersize=3, label=name)
     ax.plot(place(points), curves[1], marks[1], color=BLUE, label=f"{bound} f0 + f")
     if single or marks[0] == "o":
-        ax.plot(place(touching), worst.losses, "o", color=RED, markersize=4)
+        ax.plot(place(touching), worst.losses[heavy], "o", color=RED, markersize=4)
     low, high = ax.get_ylim()
     ax.set_ylim(low - 0.45 * (high - low), high)  # Room for the weights.
     along = "from the sample mean (0) to the costliest worst-case point (1)"
     ax.set(xlabel=literal(block.columns[0]) if single else along, ylabel=name)
-    sampled, worsened = (place(sample.points), sample.weights), (place(touching), worst.weights)
+    sampled, worsened = (place(sample.points), sample.weights), (place(worst.points), worst.weights)
     legend(ax, _draw_weights(ax.twinx(), sampled, worsened))
     return ax
 

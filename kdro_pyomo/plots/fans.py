@@ -4,6 +4,8 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from pyomo.core.base.component import ComponentBase
 
 from kdro_pyomo.analysis.evaluation import Evaluation
 from kdro_pyomo.arrays import Array, as_weights
@@ -33,7 +35,7 @@ def trajectories(
         Pass the same axes again, with another `label` and `color`, to overlay decisions.
     label, color : str, optional
     """
-    if component is not None and hasattr(component, "fill_between"):
+    if isinstance(component, Axes):
         component, ax = None, component  # A table needs no component: trajectories(table, ax).
     times, paths, weights = _read(scenarios, component)
     solved = ~np.isnan(paths).any(axis=1)
@@ -51,16 +53,16 @@ def trajectories(
         shares = weights[solved]
         return np.quantile(paths[solved], level, axis=0, weights=shares, method="inverted_cdf")
 
-    for name, levels in _BANDS.items():
-        # The bands overlap, so the legend's patch is as dark as the band looks.
-        shade = {"color": color, "linewidth": 0}
+    shade = {"color": color, "linewidth": 0}
+    for depth, (name, levels) in enumerate(_BANDS.items(), 1):
         ax.fill_between(x, *quantile(levels), alpha=0.15, **shade)
         if label is None:
-            ax.fill_between([], [], alpha=1 - 0.85 ** len(ax.collections[::2]), label=name, **shade)
-    missing = "" if solved.all() else f" ({(~solved).sum()} of {len(solved)} unsolved, not shown)"
+            # The bands overlap, so the legend's patch is as dark as the band looks.
+            ax.fill_between([], [], alpha=1 - 0.85**depth, label=name, **shade)
+    missing = "" if solved.all() else f" ({(~solved).sum()} of {len(paths)} unsolved, not shown)"
     ax.plot(x, quantile(0.5), color=color, label=literal(label or "median") + missing)
-    if name := getattr(component, "name", None) if hasattr(component, "ctype") else None:
-        ax.set_ylabel(literal(name) if isinstance(name, str) else "")
+    if isinstance(component, ComponentBase):
+        ax.set_ylabel(literal(component.name))
     legend(ax)
     return ax
 

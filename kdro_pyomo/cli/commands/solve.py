@@ -41,7 +41,10 @@ def run(options: Any) -> Answer:
     if options.report and answer.code != Exit.INTERRUPTED:
         from kdro_pyomo.cli.report.page import render
 
-        write(options.report, render(study, result))
-        lines.append(("report", str(options.report)))
+        try:
+            write(options.report, render(study, result))
+            lines.append(("report", str(options.report)))
+        except KeyboardInterrupt:
+            answer.code, answer.error = Exit.INTERRUPTED, "interrupted before the report was made."
     answer.text = f"{aligned(lines)}\n\n{decision_text(result.decision)}"
     return answer
