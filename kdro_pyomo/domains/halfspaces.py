@@ -1,5 +1,6 @@
 """Computations on a bounded set {z: rows @ z <= limits} with coefficients of order one."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from kdro_pyomo.domains.geometry import directions, on_sphere
 
 # Beyond this dimension a polytope may have too many vertices to list.
 _MOST_LISTED_DIMENSIONS = 6
+# A row this short cuts off less than a domain's tolerance, wherever rounding makes it point.
+_NEGLIGIBLE_NORM = 2e-8
 
 
 def minimise(cost: Array, rows: Any, limits: Array) -> Any:
@@ -21,9 +24,9 @@ def minimise(cost: Array, rows: Any, limits: Array) -> Any:
 
 
 def normalised(rows: Array, limits: Array) -> tuple[Array, Array]:
-    """The same half-spaces with unit normals, without the rows that are zero."""
+    """The same half-spaces with unit normals, without the rows that are all but zero."""
     norms = np.linalg.norm(rows, axis=1)
-    kept = norms > 1e-10
+    kept = norms > _NEGLIGIBLE_NORM
     return rows[kept] / norms[kept, None], limits[kept] / norms[kept]
 
 
@@ -38,9 +41,10 @@ def interior(rows: Array, limits: Array) -> tuple[Array, Array]:
         ball = minimise(cost, np.column_stack([normals, np.ones(len(room))]), room)
         if ball.x[-1] > 1e-9:
             return centre + basis @ _analytic_centre(normals, room, ball.x[:-1]), basis
-        # No ball fits, so the rows with multipliers hold as equalities throughout the set.
+        # No ball fits, so the row with the largest multiplier is an equality throughout the set.
+        # One row at a time: two that are nearly opposite would take away two dimensions.
         centre = centre + basis @ ball.x[:-1]
-        basis = basis @ null_space(normals[ball.ineqlin.marginals < -1e-9], rcond=1e-9)
+        basis = basis @ null_space(normals[[ball.ineqlin.marginals.argmin()]])
     return centre, basis
 
 
@@ -66,10 +70,14 @@ def vertices(rows: Array, limits: Array, count: int, rng: np.random.Generator) -
 
     dim = rows.shape[1]
     if 2 <= dim <= _MOST_LISTED_DIMENSIONS and len(rows) <= 500:
-        halfspaces = np.column_stack([rows, -limits])
-        return spatial.HalfspaceIntersection(
-            halfspaces, np.zeros(dim), qhull_options="Qx Q12"
-        ).intersections
+        # Qhull gets the set stretched until it is round, since a thin one exceeds its precision.
+        shape = _inner_ellipsoid(rows, limits)
+        halfspaces = np.column_stack([rows @ shape / limits[:, None], -np.ones(len(rows))])
+        with suppress(spatial.QhullError):
+            listed = spatial.HalfspaceIntersection(
+                halfspaces, np.zeros(dim), qhull_options="Qx Q12"
+            )
+            return listed.intersections @ shape
     along = directions(count if dim > 1 else 2, dim, rng)
     found = []
     # Several directions share one program, because the call costs more than the solve.
@@ -83,14 +91,19 @@ def walk(rows: Array, limits: Array, count: int, rng: np.random.Generator) -> Ar
     """Nearly uniform points, from as many hit-and-run chains that start at the origin."""
     dim = rows.shape[1]
     # Steps shaped like the set's inner ellipsoid also cross a long, thin set.
-    _, stiffness, axes = np.linalg.svd(rows / limits[:, None], full_matrices=False)
-    shape = (axes.T / stiffness) @ axes
+    shape = _inner_ellipsoid(rows, limits)
     points = np.zeros((count, dim))
     for _ in range(20 + 5 * dim):
         step = on_sphere(count, dim, rng) @ shape
         rates = step @ rows.T / np.maximum(limits - points @ rows.T, 1e-300)
         points += step * rng.uniform(1 / rates.min(axis=1), 1 / rates.max(axis=1))[:, None]
     return points
+
+
+def _inner_ellipsoid(rows: Array, limits: Array) -> Array:
+    """The symmetric map from the unit ball to an ellipsoid about the origin that fits the set."""
+    _, stiffness, axes = np.linalg.svd(rows / limits[:, None], full_matrices=False)
+    return (axes.T / stiffness) @ axes
 
 
 def _analytic_centre(rows: Array, limits: Array, point: Array) -> Array:

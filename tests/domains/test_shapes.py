@@ -151,3 +151,26 @@ def test_product_combines_its_factors_freely(rng):
     domain = Product(Box(0, 1), Box(2, 3)).bind(np.array([[0.0, 2.0]]))
     assert rows(domain.extremes(9, rng)) == {(0, 2), (0, 3), (1, 2), (1, 3)}
     assert np.histogram2d(*domain.sample(400, rng).T, bins=4)[0].min() > 10
+
+
+@pytest.mark.parametrize("dim", [3, 6])
+@pytest.mark.parametrize("thickness", [1e-6, 1e-8, 3e-9, 1e-9, 1e-11])
+def test_a_nearly_flat_polyhedron_keeps_its_extent(dim, thickness, rng):
+    # A cube cut down to a wedge about the plane sum(x) = 0, by many nearly parallel rows.
+    tilted = np.repeat([[1.0], [-1.0]], 10, axis=0) + thickness * rng.normal(size=(20, dim))
+    a = np.vstack([np.eye(dim), -np.eye(dim), tilted])
+    b = np.r_[np.ones(2 * dim), np.full(20, 3 * dim * thickness)]
+    found = Polyhedron(a, b).bind(np.zeros((1, dim))).extremes(4096, rng)
+    assert (found @ a.T - b).max() < 1e-7
+    for cost in rng.normal(size=(5, dim)):
+        best = np.sort(cost) @ np.sign(np.arange(dim) - (dim - 1) / 2)
+        assert (found @ cost).max() == pytest.approx(best, abs=1e-3)
+
+
+def test_vertices_come_from_linear_programs_where_qhull_gives_up(monkeypatch, rng):
+    def give_up(*arguments, **options):
+        raise spatial.QhullError("precision error")
+
+    monkeypatch.setattr(spatial, "HalfspaceIntersection", give_up)
+    triangle = Polyhedron([[-1, 0], [0, -1], [1, 1]], [0, 0, 1]).bind(np.zeros((1, 2)))
+    assert rows(triangle.extremes(50, rng)) == {(0, 0), (0, 1), (1, 0)}
