@@ -165,6 +165,9 @@ def _table(judge: Judge, outcomes: dict[float, tuple]) -> "pd.DataFrame":
 def _best(scores: "pd.DataFrame", sign: int, tol: float) -> float:
     least = scores["violation"].min()
     rivals = scores[scores["violation"] <= least + 1e-9]
+    if least > 0 and rivals["radius"].any():
+        # Radius 0 guards the samples only, so it saves by missing the same rows by more.
+        rivals = rivals[rivals["radius"] > 0]
     losses = (sign * rivals["score"]).fillna(np.inf)
     radius = rivals["radius"][losses <= losses.min() + tol * abs(losses.min())].max()
     if least > 0:

@@ -89,9 +89,10 @@ def empirical_risk(measure: Mean, losses: Array, weights: Array) -> float:
 
 def _shortfall(measure: Mean, excess: Array, weights: Array) -> float:
     """For `Chance`, the share of failures past that allowed; else the mean excess, relatively."""
-    size = weights @ np.abs(excess)
+    mean = weights @ excess
+    size = abs(mean) + weights @ np.abs(excess - mean)
     if (allowed := getattr(measure, "tail", None)) is not None:
         over = weights @ (excess > FEASIBILITY * size) - allowed
     else:
-        over = weights @ excess / (size or 1)
+        over = mean / (size or 1)
     return float(over) if over > FEASIBILITY else 0.0

@@ -73,7 +73,8 @@ def sweep(
     sets = list(sets_at(block, radii, ambiguity).items())
     points = None if test is None else read_points(test, "test", block.columns, block.aliases)
     recipe = model, position, solver, as_number(tol, "tol", 1e-9, 1)
-    rows, notes = {}, {}
+    rows: dict[float, Row] = {}
+    notes: dict[float, list[str]] = {}
     with _counting(progress, len(sets)) as report:
         for row, said in _solutions(recipe, sets, points, executor):
             rows[row["radius"]] = row
