@@ -1,7 +1,7 @@
 """Smooth functions and their derivatives, evaluated at many points in one call."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from threading import get_ident
 from typing import Any
 
@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.scenarios.tape import Tape, replay
+
+MAPPED_ENTRIES = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Batched:
 
     @cached_property
     def _buffer(self) -> Any:
-        return lru_cache(64)(lambda count, thread: self.mapped(count).buffer())
+        return cache(lambda count, thread: self.mapped(count).buffer())
 
     @cached_property
     def _widths(self) -> list[int]:
@@ -45,18 +47,22 @@ class Batched:
 
     def __call__(self, *inputs: Array) -> list[Array]:
         """The outputs, with one row for each row of the inputs."""
-        arrays = [np.ascontiguousarray(array, dtype=float).ravel() for array in inputs]
-        outputs = [np.zeros((len(inputs[0]), width)) for width in self._widths]
-        if not len(inputs[0]):
-            return outputs
-        buffer, run = self._buffer(len(inputs[0]), get_ident())
-        for k, array in enumerate(arrays):
-            if array.size:
-                buffer.set_arg(k, memoryview(array))
-        for k, array in enumerate(outputs):
-            if array.size:
-                buffer.set_res(k, memoryview(array.ravel()))
-        run()
+        *varying, common = (np.ascontiguousarray(array, dtype=float) for array in inputs)
+        count, start = len(varying[0]), 0
+        outputs = [np.empty((count, width)) for width in self._widths]
+        # Mapping a function is slow, so a few sizes are kept and every count is made of those.
+        longest = 2 ** max(int(MAPPED_ENTRIES // max(*self._widths, 1)).bit_length() - 1, 0)
+        while start < count:
+            size = min(1 << (count - start).bit_length() - 1, longest, 256)
+            buffer, run = self._buffer(size, get_ident())
+            for k, array in enumerate([*(x[start : start + size] for x in varying), common]):
+                if array.size:
+                    buffer.set_arg(k, array.data)
+            for k, array in enumerate(outputs):
+                if array.size:
+                    buffer.set_res(k, array[start : start + size].data)
+            run()
+            start += size
         return outputs
 
     def stacked(self, entries: Array) -> csr_array:

@@ -15,7 +15,7 @@ from kdro_pyomo.scenarios.recourse import Recourse
 
 NEWTON_STEPS = 40
 HALVINGS = 8
-STEP_TOLERANCE = 1e-6  # The error after such a step is about its square.
+STEP_TOLERANCE = 1e-5  # The error after such a step is about its square.
 
 
 class Equations:
@@ -99,7 +99,7 @@ class States:
         def size(values: Array) -> Array:
             return np.abs(values / system.row_sizes[system.equalities]).sum(axis=1)
 
-        residual = residuals(own, live)
+        residual, last = residuals(own, live), np.zeros(len(data))
         for _ in range(NEWTON_STEPS):
             if not len(live):
                 break
@@ -107,7 +107,10 @@ class States:
             step = self.factorised(now, data[live])(residual[:, :, None], False)[:, :, 0]
             reach = np.abs(now)
             reach += 1e-3 * reach.max(axis=1, keepdims=True).clip(1e-9, 1)
-            done = (np.abs(step) <= STEP_TOLERANCE * reach).all(axis=1) | equations.is_linear
+            length = np.abs(step / reach).max(axis=1)
+            # With quadratic convergence, two steps tell what a third would be.
+            tiny = (length < 1e-3) & (length**3 < STEP_TOLERANCE**2 * last[live] ** 2)
+            done, last[live] = (length <= STEP_TOLERANCE) | tiny | equations.is_linear, length
             finite = np.isfinite(step).all(axis=1)
             own[live[done & finite]] -= step[done & finite]
             solved[live[done & finite]] = True

@@ -11,6 +11,7 @@ from kdro_pyomo.ambiguity.program import Cones, Program
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.errors import InfeasibleError, SolverError, UnboundedError
 
+ACCEPTED_ERROR = 3e-7
 SUPERNODAL_FROM = 12_000  # Matrix entries; below this, the simpler factorisation is faster.
 
 
@@ -24,44 +25,75 @@ class Solution:
 
 
 def solve_conic(
-    program: Program, cost: Affine, centre: Array | None = None, curvature: Array | None = None
+    program: Program,
+    cost: Affine,
+    sizes: Array | None = None,
+    centre: Array | None = None,
+    curvature: Array | None = None,
 ) -> Solution:
-    """Minimise `cost`, plus d·curvature·d / 2 where d is the leading variables less `centre`."""
+    """Minimise `cost`, plus d·curvature·d / 2 where d is the leading variables less `centre`.
+
+    `sizes` are the magnitudes expected of the variables.
+    """
     size, (lower, upper) = program.size, program.bounds()
-    fixed = lower == upper
-    above, below = (np.flatnonzero(np.isfinite(side) & ~fixed) for side in (lower, upper))
-    equalities = [*program.equalities, Affine.variables(np.flatnonzero(fixed)) - lower[fixed]]
-    bounds = lower[above] - Affine.variables(above), Affine.variables(below) - upper[below]
-    inequalities = [*program.inequalities, *bounds]
-    rows = Affine.stack([*equalities, *inequalities, *map(_cone_rows, program.cones)])
-    equal, unequal = sum(map(len, equalities)), sum(map(len, inequalities))
+    sizes = np.ones(size) if sizes is None else sizes
+    shift = np.zeros(size) if centre is None else np.pad(centre, (0, size - len(centre)))
+    kept = (
+        lower == upper,
+        np.isfinite(lower) & (lower < upper),
+        np.isfinite(upper) & (lower < upper),
+    )
+    fixed, above, below = map(np.flatnonzero, kept)
+    equalities = [*program.equalities, _beyond(fixed, lower, 1 / sizes, shift)]
+    bounds = _beyond(above, lower, -1 / sizes, shift), _beyond(below, upper, 1 / sizes, shift)
+    rows = Affine.stack(
+        [*equalities, *program.inequalities, *bounds, *map(_cone_rows, program.cones)]
+    )
+    equal, unequal = sum(map(len, equalities)), sum(map(len, [*program.inequalities, *bounds]))
     kinds = [clarabel.ZeroConeT(equal), clarabel.NonnegativeConeT(unequal)]
     for count, width in (cones.vectors.shape for cones in program.cones):
         kinds += [clarabel.SecondOrderConeT(width + 2)] * count
-    shift, quadratic = np.zeros(size), csc_array((size, size))
-    if centre is not None:
-        shift[: len(centre)] = centre
-    if curvature is not None:
-        quadratic = csc_array(np.triu(curvature))
-        quadratic.resize(size, size)
-    matrix = rows.matrix(size).tocsc()
-    gradient = np.bincount(cost.columns, cost.values, size).astype(float)
-    for careful in (False, True):
-        settings = _settings(matrix.nnz, careful)
+    gradient, sides = np.bincount(cost.columns, cost.values, size), -rows(shift)
+    quadratic = np.zeros((0, 0)) if curvature is None else curvature
+    for attempt in range(3):
+        scaled = rows.values * sizes[rows.columns]
+        matrix = csc_array((scaled, (rows.rows, rows.columns)), shape=(len(rows), size))
+        leading = sizes[: len(quadratic)]
+        hessian, settings = (
+            _upper(quadratic * np.outer(leading, leading), size),
+            _settings(matrix.nnz, attempt > 0),
+        )
         found = clarabel.DefaultSolver(
-            quadratic, gradient, matrix, -rows(shift), kinds, settings
+            hessian, gradient * sizes, matrix, sides, kinds, settings
         ).solve()
-        status = str(found.status)
-        if status == "Solved" or status.endswith("Infeasible"):
-            break
-    if status.endswith("PrimalInfeasible"):
-        raise InfeasibleError("The constraints contradict each other.")
-    if status.endswith("DualInfeasible"):
-        raise UnboundedError("The objective improves without end.")
-    if not status.endswith("Solved"):
-        raise SolverError(f"Clarabel stopped with {status}; check the model's scaling.")
-    duals = np.array(found.z)
-    return Solution(np.array(found.x) + shift, duals[equal : equal + unequal], duals[:equal])
+        status, step, duals = str(found.status), np.array(found.x) * sizes, np.array(found.z)
+        if status.endswith("PrimalInfeasible") and attempt:
+            raise InfeasibleError("The constraints contradict each other.")
+        if status.endswith("DualInfeasible") and attempt:
+            raise UnboundedError("The objective improves without end.")
+        if status.endswith("Solved"):
+            # Clarabel's tolerances let a small residual times a large variable pass for optimal.
+            residual = gradient + np.bincount(rows.columns, rows.values * duals[rows.rows], size)
+            residual[: len(quadratic)] += quadratic @ step[: len(quadratic)]
+            error = max(abs(residual @ step), abs(found.obj_val - found.obj_val_dual))
+            if error <= ACCEPTED_ERROR * 10**attempt * max(1, abs(found.obj_val)):
+                return Solution(step + shift, duals[equal : equal + unequal], duals[:equal])
+            sizes = np.maximum(sizes, np.abs(step).clip(max=1e8))
+    raise SolverError(f"Clarabel did not reach its accuracy ({status}); check the model's scaling.")
+
+
+def _beyond(columns: Array, limits: Array, factors: Array, shift: Array) -> Affine:
+    """factor · (y - limit), shrunk where the limit is so far off that it would set the scale."""
+    factors = factors[columns]
+    factors = factors / np.abs(factors * (limits - shift)[columns]).clip(1)
+    return Affine(np.arange(len(columns)), columns, factors, -factors * limits[columns])
+
+
+def _upper(block: Array, size: int) -> csc_array:
+    """The upper triangle of `block`, in the corner of a matrix of `size`."""
+    columns, rows = np.nonzero(np.tril(block))
+    starts = np.searchsorted(columns, np.arange(size + 1))
+    return csc_array((block[rows, columns], rows, starts), shape=(size, size))
 
 
 def _cone_rows(cones: Cones) -> Affine:

@@ -33,7 +33,7 @@ class Embedded:
         problem = self.problem
         if problem.is_linear:
             try:
-                return FullSpace(problem, pinned).solve_linear()
+                return FullSpace(problem, pinned).solve_linear(z)
             except SolverError as error:
                 if type(error) is not SolverError:
                     raise

@@ -68,12 +68,16 @@ class FullSpace:
                 )
             )  # fmt: skip
 
-    def solve_linear(self) -> Step:
+    def solve_linear(self, z: Array) -> Step:
         program, places = self.program, []
         for group in self.groups:
             rows, equal = group.linearised(), group.is_equality()
             places.append((equal, program.equal(rows[equal], 0), program.at_most(rows[~equal], 0)))
-        solution = solve_conic(program, self.layout.cost)
+        sizes, decision = np.ones(program.size), slice(len(self.own), len(z))
+        sizes[decision] = np.abs(z[decision]).clip(1)
+        for part, own in zip(self.problem.parts, self.own, strict=True):
+            sizes[own] = part.evaluator.system.own_sizes.clip(1)
+        solution = solve_conic(program, self.layout.cost, sizes)
         duals = []
         for equal, equalities, inequalities in places:
             duals.append(np.zeros(len(equal)))

@@ -1,12 +1,17 @@
 """Proven maxima of expressions over a domain, by spatial branch and bound."""
 
+import contextlib
 import logging
+from collections import deque
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
 import numpy as np
+from pyomo.common.collections import ComponentSet
+from pyomo.common.errors import PyomoException
 from pyomo.common.log import LoggingIntercept
+from pyomo.contrib.fbbt.fbbt import fbbt
 from pyomo.core import (
     Binary,
     ConcreteModel,
@@ -24,6 +29,7 @@ from kdro_pyomo.errors import SolverError
 
 # A maximum far from 0 only has to show its sign.
 RELATIVE_GAP = 0.1
+FIRST_TURN = 2.0  # Seconds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +71,47 @@ class Terrain:
                 variable.domain, self.is_connected = Binary, False
         return added
 
-    def peak(self, height: Any, name: str, solver: Any, gap: float, deadline: float) -> Peak:
-        """Maximise `height` to within `gap`, or raise SolverError."""
+    def bound(self, variables: list[Any]) -> None:
+        """Give `variables` the bounds that the rows imply, which solvers lose by expanding them."""
+        others = ComponentSet(self.model.variables.values()) - ComponentSet(variables)
+        kept = [(variable, variable.bounds) for variable in others]
+        with contextlib.suppress(PyomoException, ArithmeticError, ValueError):
+            fbbt(self.model)
+        for variable, bounds in kept:  # The data must keep their whole range.
+            variable.bounds = bounds
+
+    def peak(
+        self, height: Any, solvers: list[tuple[str, Any]], gap: float, deadline: float
+    ) -> Peak:
+        """Maximise `height` to within `gap`.
+
+        Either solver can be stuck on what the other finds easy, so they take ever longer turns.
+        """
         if not is_potentially_variable(height):
             return Peak(float(height))
-        if (seconds := deadline - monotonic()) <= 0:
-            return Peak(np.inf, finished=False)
         self.model.height.expr = height
-        options = _options(name, gap, min(seconds, 1e9))
+        waiting, causes = deque(solvers), []
+        best, turn = Peak(np.inf, finished=False), FIRST_TURN
+        while waiting and (left := deadline - monotonic()) > 0:
+            name, solver = waiting.popleft()
+            try:
+                found = self._solve(name, solver, gap, min(left, turn if waiting else 1e9))
+            except SolverError as error:
+                causes.append(str(error))
+                continue
+            if found.finished:
+                return found
+            best, turn = min(best, found, key=lambda peak: peak.bound), 2 * turn
+            waiting.append((name, solver))
+        if waiting:
+            return best
+        raise SolverError(
+            f"The global search failed: {'; '.join(causes)}. Check that the model is finite on "
+            "the whole domain, bound its states, install both solvers, or use search='local'."
+        )
+
+    def _solve(self, name: str, solver: Any, gap: float, seconds: float) -> Peak:
+        options = _options(name, gap, seconds)
         try:
             with LoggingIntercept(module="pyomo", level=logging.ERROR):
                 results = solver.solve(self.model, load_solutions=False, options=options)
@@ -96,6 +135,6 @@ class Terrain:
 def _options(name: str, gap: float, seconds: float) -> dict[str, Any]:
     if name == "gurobi":
         limits = {"MIPGap": RELATIVE_GAP, "MIPGapAbs": gap, "TimeLimit": seconds}
-        return limits | {"NonConvex": 2, "FeasibilityTol": 1e-8}
+        return limits | {"NonConvex": 2, "FeasibilityTol": 1e-7}
     limits = {"limits/gap": RELATIVE_GAP, "limits/absgap": gap, "limits/time": seconds}
     return limits | {"numerics/feastol": 1e-7}

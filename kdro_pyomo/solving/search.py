@@ -121,7 +121,11 @@ class Search:
             return landscape.solve(self._pool)
         decision = landscape.evaluator.system.shared.tobytes()
         if self._solved is None or self._solved[0] != decision or self._solved[1].state.any():
-            self._solved = decision, landscape.solve(self._pool)
+            start = landscape.evaluator.starts(self._pool)
+            if self._solved is not None:
+                solved = self._solved[1].state == State.SOLVED
+                start[solved] = self._solved[1].own[solved]
+            self._solved = decision, landscape.solve(self._pool, start)
         outcome = self._solved[1]
         if not landscape.evaluator.optimises:  # The rows' sizes may have changed.
             outcome.excess[:] = landscape.evaluator.system.excess(outcome.own, outcome.rows)

@@ -138,6 +138,8 @@ class Sequential:
             outputs = linear(gradients[-1] / scales[:, None], at, values / scales)
             ties.append(base.equal(outputs, Affine.variables(part.outputs.ravel())))
         curvature, free = self._curvature(z, models, spans), columns[len(models) :]
+        sizes = np.ones(base.size)
+        sizes[free] = spans[free]
         while True:
             program, hard = base.extended(), []
             box = np.clip(z + reach * np.outer([-1, 1], spans), outer.lower, outer.upper)
@@ -152,7 +154,7 @@ class Sequential:
                     (steep, program.at_most(linear(steep, at, model.outcome.excess[chosen]), 0))
                 )
             try:
-                solution = solve_conic(program, layout.cost, z, curvature)
+                solution = solve_conic(program, layout.cost, sizes, z, curvature)
             except SolverError:
                 if reach >= 1e6:
                     raise
