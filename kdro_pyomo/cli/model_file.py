@@ -58,7 +58,9 @@ def load_model(path: Path, data: Sequence[Path] = (), name: str | None = None) -
 def _as_script(path: Path) -> Iterator[None]:
     """Let the file import its neighbours at any time, and keep our arguments from it."""
     folder, arguments = str(path.resolve().parent), sys.argv
-    sys.path.insert(0, folder)
+    # With the working folder, `kdro` finds the same modules as `python -m kdro_pyomo`.
+    added = [folder, str(Path.cwd())]
+    sys.path[:0] = added
     sys.argv = [str(path)]
     try:
         yield
@@ -74,7 +76,8 @@ def _as_script(path: Path) -> Iterator[None]:
         raise ModelError(f"{where} raised {type(error).__name__}: {error}; {remedy}.") from error
     finally:
         sys.argv = arguments
-        sys.path.remove(folder)
+        for entry in filter(sys.path.__contains__, added):
+            sys.path.remove(entry)
 
 
 def _find(names: dict[str, Any], name: str | None, path: Path) -> Any:

@@ -82,6 +82,8 @@ def loss_under_shift(comparison: Any, ax: Any = None, *, statistic: str = "mean"
     if not numeric:
         ax.set_xticks(range(len(labels)), [literal(label) for label in labels])
         ax.set_xlim(-0.5, len(labels) - 0.5)
+    if statistic == "violation_rate":
+        ax.set_ylim(-0.02 * ax.get_ylim()[1], min(ax.get_ylim()[1], 1.02))
     better = "higher" if comparison.attrs.get("sense") == "maximize" else "lower"
     sense = "" if statistic == "violation_rate" else f" ({better} is better)"
     ax.set(xlabel="shift" if numeric else "data", ylabel=_STATISTICS[statistic] + sense)

@@ -61,7 +61,9 @@ def majorant(block: Any, ax: Any = None) -> Any:
     if single or marks[0] == "o":
         ax.plot(place(touching), worst.losses[heavy], "o", color=RED, markersize=4)
     low, high = ax.get_ylim()
-    ax.set_ylim(low - 0.45 * (high - low), high)  # Room for the weights.
+    # A flat loss must not be magnified until rounding looks like a violated bound.
+    span = max(high - low, 1e-3 * abs(high), 1e-6)
+    ax.set_ylim((low + high) / 2 - 0.95 * span, (low + high + span) / 2)  # Room for the weights.
     along = "from the sample mean (0) to the costliest worst-case point (1)"
     ax.set(xlabel=literal(block.columns[0]) if single else along, ylabel=name)
     sampled, worsened = (place(sample.points), sample.weights), (place(worst.points), worst.weights)

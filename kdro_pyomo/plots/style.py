@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from matplotlib.ticker import ScalarFormatter
+
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#555555"
 
@@ -13,6 +15,8 @@ def axes(ax: Any) -> Any:
 
         ax = plt.subplots(figsize=(7, 4.2), layout="constrained")[1]
     ax.grid(alpha=0.25)
+    if isinstance(ticks := ax.yaxis.get_major_formatter(), ScalarFormatter):
+        ticks.set_useOffset(False)  # It would sit under the legend.
     return ax
 
 

@@ -71,6 +71,28 @@ def test_the_rivals_do_not_inherit_the_support(changes):
     assert [found[name] for name in NAMES if name != "Kernel DRO"] == pytest.approx([10, 12, 4])
 
 
+def test_a_factorys_nominal_decision_is_for_the_sample_mean():
+    def create(demand):
+        m = plain()
+        m.wanted.set_value(m.sales <= float(demand) / 2)
+        return m
+
+    data = DATA | {"samples": pd.DataFrame({"demand": DEMAND})}
+    found = orders(kd.compare(kd.from_factory(create, first_stage=["order"], **data), LATER))
+    assert [found[name] for name in NAMES if name != "Kernel DRO"] == pytest.approx([5.25, 6, 2])
+
+
+def test_the_nominal_decision_does_not_inherit_a_rules_gains():
+    m = plain()
+    stages = [m.order, kd.AffineRule(m.sales)]
+    m.dro = kd.DRORobustify(uncertain=[m.demand], first_stage=stages, **DATA)
+    kd.solve(m)
+    table = kd.compare(m, [8, 12])
+    assert table.loc[("test", "nominal"), ["mean", "violation_rate"]].tolist() == pytest.approx(
+        [20, 0.5]
+    )
+
+
 def test_infeasible_scenarios_and_missing_decisions_are_marked():
     table = kd.compare(newsvendor(serve_all=True), [8, 12, 14, 16]).loc["test"]
     assert list(table["status"]) == ["converged", "converged", "infeasible", "infeasible"]

@@ -47,6 +47,8 @@ def test_the_manuals_commands_turn_the_farmer_into_a_report(kdro):
     for line in lines:
         outcome = kdro("", *shlex.split(line))
         assert outcome.code == 0 and not outcome.err, line
+    Path("decision.json").write_text(re.findall(r"```json(.*?)```", manual, re.DOTALL)[0])
+    assert kdro(next(line for line in lines if line.startswith("evaluate"))).code == 0
     page = Page("report.html")
     assert len(page.pictures) == 5 and "could not be made" not in page.text
     assert "acres[WHEAT]" in page.text and "the last 10 of the 30 rows" in page.text

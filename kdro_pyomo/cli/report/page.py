@@ -16,6 +16,7 @@ from kdro_pyomo.cli.report.figures import picture
 from kdro_pyomo.cli.study import Study
 from kdro_pyomo.cli.wording import decision_values, for_command_line, number, release, say
 from kdro_pyomo.errors import KDROError, SolverError
+from kdro_pyomo.scenarios.components import leaves
 from kdro_pyomo.solving.progress import QUIET_SECONDS
 
 MOST_TRAJECTORIES = 200
@@ -87,6 +88,10 @@ def _sweep(study: Study) -> Section:
 
 
 def _worst_case(study: Study) -> Section:
+    template = study.block.read()
+    varying = set(map(id, template.own + template.uncertain))
+    if varying.isdisjoint(leaves(*template.outputs[template.signals[0].outputs])):
+        return {}  # The objective is the same under every distribution.
     return {"picture": picture(plots.majorant, study.block)}
 
 
