@@ -73,7 +73,7 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
     }
     comparison = kd.compare(m, tests, solver=options.solver, tol=1e-2 if options.quick else 1e-3)
 
-    opened = study.decisions(comparison, m.open).round().abs()
+    opened = study.decisions(comparison, m.open).round()
     capacities = opened * [capacity for _, capacity, _ in DEPOTS.values()]
     study.show("Capacity opened", capacities.assign(total=capacities.sum(axis=1)), digits=0)
     study.show_comparison("Cost", comparison, digits=0)

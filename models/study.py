@@ -22,7 +22,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def show(title: str, table: pd.DataFrame, digits: int = 3) -> None:
-    print(title, table.to_string(float_format=f"{{:,.{digits}f}}".format), sep="\n", end="\n\n")
+    print(title, table.to_string(float_format=f"{{:z,.{digits}f}}".format), sep="\n", end="\n\n")
 
 
 def show_comparison(title: str, comparison: pd.DataFrame, digits: int = 3) -> None:

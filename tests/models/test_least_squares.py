@@ -29,8 +29,9 @@ def test_study_of_a_data_file(run, tmp_path):
     assert losses.loc[4, "Kernel DRO"] < losses.loc[4, "sample average"]
 
 
-def test_kernel_dro_lies_between_the_sample_average_and_the_worst_case():
+def test_kernel_dro_lies_between_the_sample_average_and_the_worst_case(capsys):
     losses = least_squares.trial(least_squares.generate_data(), seed=0)
+    assert not capsys.readouterr().out  # A solve that does not converge prints its result.
     order = ["sample average", "relaxed", "Kernel DRO", "worst case"]
     assert losses.loc[0, order].is_monotonic_increasing
     assert losses.loc[4, order].is_monotonic_decreasing
