@@ -10,8 +10,8 @@ from kdro_pyomo.domains.geometry import directions, on_sphere
 
 # Beyond this dimension a polytope may have too many vertices to list.
 _MOST_LISTED_DIMENSIONS = 6
-# A row this short cuts off less than a domain's tolerance, wherever rounding makes it point.
-_NEGLIGIBLE_NORM = 2e-8
+# The most that a set can be thick and yet count as flat; within a domain's tolerance.
+_FLAT_THICKNESS = 2e-8
 
 
 def minimise(cost: Array, rows: Any, limits: Array) -> Any:
@@ -24,10 +24,18 @@ def minimise(cost: Array, rows: Any, limits: Array) -> Any:
 
 
 def normalised(rows: Array, limits: Array) -> tuple[Array, Array]:
-    """The same half-spaces with unit normals, without the rows that are all but zero."""
+    """The same half-spaces with unit normals, without the rows that are zero."""
     norms = np.linalg.norm(rows, axis=1)
-    kept = norms > _NEGLIGIBLE_NORM
+    kept = norms > 1e-10
     return rows[kept] / norms[kept, None], limits[kept] / norms[kept]
+
+
+def restricted(rows: Array, limits: Array, centre: Array, basis: Array) -> tuple[Array, Array]:
+    """The half-spaces in the coordinates y of the plane centre + basis @ y."""
+    turned = rows @ basis
+    # A row nearly parallel to the plane would cut off parts of the set that lie just beside it.
+    grazing = np.linalg.norm(turned, axis=1) < 1e-2
+    return normalised(turned, limits - rows @ centre + _FLAT_THICKNESS * grazing)
 
 
 def interior(rows: Array, limits: Array) -> tuple[Array, Array]:
@@ -36,7 +44,7 @@ def interior(rows: Array, limits: Array) -> tuple[Array, Array]:
 
     centre, basis = np.zeros(rows.shape[1]), np.eye(rows.shape[1])
     while basis.shape[1]:
-        normals, room = normalised(rows @ basis, limits - rows @ centre)
+        normals, room = restricted(rows, limits, centre, basis)
         cost = np.r_[np.zeros(basis.shape[1]), -1.0]
         ball = minimise(cost, np.column_stack([normals, np.ones(len(room))]), room)
         if ball.x[-1] > 1e-9:

@@ -13,6 +13,7 @@ from kdro_pyomo.domains.geometry import UnitBox, at_most, dot, reciprocal
 from kdro_pyomo.errors import DomainError
 
 _UNBOUNDED = 3  # linprog's status
+_WORST_CONDITION = 1e6
 
 
 class Polyhedron(Domain):
@@ -52,11 +53,14 @@ class Polyhedron(Domain):
         self._free = box.width > 0
         rows, limits = self._rescaled(box.lower, box.width)
         rows = rows[:, self._free]
+        if rows.size and (condition := np.linalg.cond(rows)) > _WORST_CONDITION:
+            raise DomainError(
+                f"The rows of {self!r} are too nearly parallel to tell where it ends (condition "
+                f"number {condition:.1g}); add a lower and an upper limit for each column."
+            )
         self._centre, self._basis = halfspaces.interior(rows, limits)
         # From here on the set has an interior, with the origin in it.
-        self._rows, self._limits = halfspaces.normalised(
-            rows @ self._basis, limits - rows @ self._centre
-        )
+        self._rows, self._limits = halfspaces.restricted(rows, limits, self._centre, self._basis)
         return box.lower, box.upper
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:

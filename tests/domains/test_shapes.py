@@ -15,6 +15,7 @@ from kdro_pyomo.domains import (
     Polyhedron,
     Product,
 )
+from kdro_pyomo.errors import DomainError
 
 
 @pytest.fixture
@@ -174,3 +175,24 @@ def test_vertices_come_from_linear_programs_where_qhull_gives_up(monkeypatch, rn
     monkeypatch.setattr(spatial, "HalfspaceIntersection", give_up)
     triangle = Polyhedron([[-1, 0], [0, -1], [1, 1]], [0, 0, 1]).bind(np.zeros((1, 2)))
     assert rows(triangle.extremes(50, rng)) == {(0, 0), (0, 1), (1, 0)}
+
+
+def squashed(thickness, rng):
+    """A polyhedron whose rows are all nearly parallel, and its corners."""
+    corners = rng.normal(size=(10, 4))
+    facets = spatial.ConvexHull(corners).equations
+    squash = np.diag([1, 1, 1, thickness]) @ np.linalg.qr(rng.normal(size=(4, 4)))[0]
+    return Polyhedron(facets[:, :-1] @ np.linalg.inv(squash).T, -facets[:, -1]), corners @ squash
+
+
+def test_a_squashed_polyhedron_keeps_its_corners(rng):
+    domain, corners = squashed(1e-5, rng)
+    found = domain.bind(corners.mean(axis=0)[None]).extremes(4096, rng)
+    along = rng.normal(size=(4, 20))
+    np.testing.assert_allclose((found @ along).max(0), (corners @ along).max(0), atol=1e-4)
+
+
+def test_a_polyhedron_squashed_past_the_precision_is_refused(rng):
+    domain, corners = squashed(1e-8, rng)
+    with pytest.raises(DomainError, match="too nearly parallel"):
+        domain.bind(corners.mean(axis=0)[None])
