@@ -24,7 +24,7 @@ from kdro_pyomo.solving.search import Findings
 if TYPE_CHECKING:
     import pandas as pd
 
-NEGLIGIBLE_WEIGHT = 1e-8
+NEGLIGIBLE_WEIGHT = 1e-2  # As a share of the tolerance.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,7 +95,7 @@ def worst_case(part: Part, tol: float, prover: Prover | None = None) -> WorstCas
             value=value, attained=value, weights=np.ones(1), search=examiner.kind,
         )  # fmt: skip
     weights = found.dual.discretised.certificates[0].weights(found.dual.multipliers)
-    kept, broken = weights > NEGLIGIBLE_WEIGHT, found.broken[:1]
+    kept, broken = weights > NEGLIGIBLE_WEIGHT * tol, found.broken[:1]
     points = found.dual.discretised.support.points[kept].reshape(-1, dimension)
     outcome, weights = found.on_support[kept], weights[kept] / weights[kept].sum()
     if len(broken.points) and not (points == broken.points).all(axis=1).any():

@@ -14,7 +14,8 @@ from kdro_pyomo.block.copies import copy_scenario
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.scenarios.components import leaves
 
-CONE_FLOOR = 1e-7
+# IPOPT fails at a cone's apex, so a norm is at least this; many small cones get less each.
+NORM_FLOOR, SHARE_FLOOR = 2e-5, 1e-7
 
 
 def units_of(expression: Any) -> Any:
@@ -64,12 +65,14 @@ def emit(part: Part, own: Array, complete: Any, cuts: Any = None) -> list[list[A
         block.linking[len(block.linking)] = body == 0
     # A solver's tolerance on a squared norm leaves some norm unpaid. A weight curbs that, and
     # costs IPOPT iterations, so it grows with the radius as the unpaid cost does.
-    weight = float(np.clip(200 * part.uncertainty.radius**2, 1, 1e3))
+    radius = part.uncertainty.radius
+    weight = float(np.clip(200 * radius**2, 1, 1e3))
     for cones in program.cones:
+        floor = NORM_FLOOR / max(radius, 1) if len(cones.first) == 1 else SHARE_FLOOR
         for vector, a, b in zip(cones.vectors, cones.first, cones.second, strict=True):
             first, second = terms[a][0], terms[b][0]
             for side in (first, second):
-                side.setlb(CONE_FLOOR)
+                side.setlb(floor)
                 side.set_value(max(side.value, 1e-2))
             square = sum(terms[column][0] ** 2 for column in vector)
             block.cone[len(block.cone)] = weight * (square - first * second) <= 0

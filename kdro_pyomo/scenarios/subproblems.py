@@ -1,6 +1,8 @@
 """Many small independent programs of one form: linear ones by HiGHS, others by IPOPT."""
 
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
+from io import StringIO
 from threading import get_ident
 from typing import Any
 
@@ -119,15 +121,17 @@ class Subproblems:
         if key not in self._solvers:
             self._solvers[key] = self._solver(limits.integer if discrete else None)
         lowest, highest = _row_limits(limits)
-        solution, status = run(
-            self._solvers[key],
-            x0=guess,
-            p=np.r_[limits.cost, data, parameters],
-            lbx=limits.lower,
-            ubx=limits.upper,
-            lbg=lowest,
-            ubg=highest,
-        )
+        # No option silences all of Bonmin.
+        with redirect_stdout(StringIO()) if discrete else nullcontext():
+            solution, status = run(
+                self._solvers[key],
+                x0=guess,
+                p=np.r_[limits.cost, data, parameters],
+                lbx=limits.lower,
+                ubx=limits.upper,
+                lbg=lowest,
+                ubg=highest,
+            )
         return solution["x"], solution["lam_g"], _STATES.get(status, State.FAILED)
 
     def _solver(self, integer: Array | None) -> Any:

@@ -52,3 +52,30 @@ def ascend(
         if not len(live := live[~stuck]):
             break
     return points, outcome
+
+
+def hop(
+    landscape: Landscape, points: Array, outcome: Outcome, channels: Array, steps: int
+) -> tuple[Array, Outcome]:
+    """Mirror one coordinate at a time, for as long as that gains.
+
+    In many dimensions most vertices are local maxima, which no gradient leads out of.
+    """
+    domain, (count, dim) = landscape.uncertainty.domain, points.shape
+    points, live, across = points.copy(), np.arange(count), np.add(*domain.bounds())
+    heights = landscape.heights(points, outcome)[live, channels]
+    for _ in range(steps):
+        mirrored = np.where(np.eye(dim), across - points[live, None], points[live, None])
+        trial = domain.project(mirrored.reshape(-1, dim))
+        found = landscape.solve(trial, np.repeat(outcome.own[live], dim, axis=0))
+        gains = landscape.heights(trial, found)[
+            np.arange(len(trial)), np.repeat(channels[live], dim)
+        ]
+        gains[(found.state != State.SOLVED) & landscape.matters(trial)] = np.inf
+        best = gains.reshape(-1, dim).argmax(axis=1) + dim * np.arange(len(live))
+        better = gains[best] > heights[live] + 1e-12
+        live, best = live[better], best[better]
+        points[live], outcome[live], heights[live] = trial[best], found[best], gains[best]
+        if not len(live := live[np.isfinite(heights[live])]):
+            break
+    return points, outcome

@@ -97,10 +97,11 @@ class Exchange:
             grew = self._revise(candidate, prune=not frozen)
             accuracy, before = self._accuracy(candidate), accuracy
             if not (grew or frozen or step.pending) and accuracy > 0.5 * before:
-                if (accuracy := 0.03 * before) < 1e-10 * problem.outer.sizes[0]:
-                    break
+                accuracy = 0.03 * before  # Only a sharper master can still close the gap.
+            if accuracy < 1e-12 * problem.outer.sizes[0]:
+                break
             distance = self.gap(candidate) + candidate.doubts()[1]
-            idle, least = (0, distance) if distance < 0.9 * least else (idle + 1, least)
+            idle, least = (0, distance) if distance < 0.95 * least else (idle + 1, least)
             frozen = frozen + 1 if grew and self._stays(candidate, frozen) else 0
         return Status.STALLED
 

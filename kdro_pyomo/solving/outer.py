@@ -8,6 +8,8 @@ from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.errors import ModelError
 from kdro_pyomo.scenarios import kinks
+from kdro_pyomo.scenarios.bounds import certain_bounds
+from kdro_pyomo.scenarios.checks import kept_apart
 from kdro_pyomo.scenarios.compiled import compile_tape
 from kdro_pyomo.scenarios.components import distinct, is_free, leaves, names_of
 from kdro_pyomo.scenarios.evaluator import limits_of, starting_values, values_of
@@ -15,7 +17,6 @@ from kdro_pyomo.scenarios.outcome import FEASIBILITY
 from kdro_pyomo.scenarios.rows import rows_of, smoothed
 from kdro_pyomo.scenarios.survey import Survey
 from kdro_pyomo.scenarios.tape import record
-from kdro_pyomo.scenarios.template import certain_bounds
 
 
 class Outer:
@@ -50,7 +51,7 @@ class Outer:
         self.tree = kinks.numbered(kinks.split(self.objective.expr, set(), self.sign), outputs)
         expressions = outputs + [row.expression for row in self.rows]
         used = leaves(*expressions)
-        _check_separation(used, parts, self.objective)
+        kept_apart({part.block.name: part.template for part in parts}, [self.objective])
         ordered = [variable for sos in survey.ordered_sets for variable in sos.get_variables()]
         shared = [variable for part in parts for variable in part.template.shared]
         bounds = [part.block.bound for part in parts]
@@ -139,23 +140,3 @@ def _only_objective(survey: Survey, parts: list[Part]) -> Any:
             "uses the block's `risk`, and deactivate any other."
         )
     return found[0]
-
-
-def _check_separation(used: dict[int, Any], parts: list[Part], objective: Any) -> None:
-    for part in parts:
-        template, name = part.template, part.block.name
-        if nominal := [x for x in template.uncertain + template.own if id(x) in used]:
-            raise ModelError(
-                f"The objective {objective.name} uses {names_of(nominal)}, which varies by "
-                f"scenario in {name}; move those terms into the loss, and use {name}.risk."
-            )
-        for other in parts:
-            # States follow from the decision, so copies of them agree; choices need not.
-            theirs = other.template.shared + (other.template.own if template.freedom else [])
-            clash = set(map(id, template.own)) & set(map(id, theirs)) if other is not part else ()
-            if clash:
-                raise ModelError(
-                    f"{name} chooses {names_of(v for v in template.own if id(v) in clash)} per "
-                    f"scenario, and {other.block.name} uses it too. List it in both first_stage, "
-                    "or use one block, with kd.Chance or kd.InExpectation for the second risk."
-                )

@@ -71,6 +71,16 @@ class Terrain:
                 variable.domain, self.is_connected = Binary, False
         return added
 
+    def absolute(self, expression: Any) -> Any:
+        """|expression|, by a binary sign, since Pyomo cannot hand `abs` to SCIP."""
+        if not is_potentially_variable(expression):
+            return abs(expression)
+        positive = self.model.variables.add()
+        positive.domain = Binary
+        signed = (2 * positive - 1) * expression
+        self.model.rows.add(signed >= 0)
+        return signed
+
     def bound(self, variables: list[Any]) -> None:
         """Give `variables` the bounds that the rows imply, which solvers lose by expanding them."""
         others = ComponentSet(self.model.variables.values()) - ComponentSet(variables)

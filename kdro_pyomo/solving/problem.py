@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kdro_pyomo.ambiguity import KernelCVaR
 from kdro_pyomo.ambiguity.affine import Affine
 from kdro_pyomo.ambiguity.program import Program
 from kdro_pyomo.arrays import Array
@@ -105,9 +106,11 @@ class Problem:
         self.outer = Outer(survey, self.parts)
         self.origin = self.outer.current()
         # With one risk that is also the objective, the master's dual is already the tightest.
+        # KernelCVaR has no search that would see by how much linearised losses miss it.
         only = self.parts[0]
         self.is_simple = sum(len(part.measures) for part in self.parts) == 1 and (
             self.outer.objective is only.block.component("objective")
+            and not isinstance(only.measures[0], KernelCVaR)
         )
 
     @property

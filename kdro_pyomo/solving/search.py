@@ -8,13 +8,14 @@ from scipy.spatial.distance import cdist
 from kdro_pyomo.ambiguity.uncertainty import Uncertainty
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State
-from kdro_pyomo.solving.ascent import ascend
+from kdro_pyomo.solving.ascent import ascend, hop
 from kdro_pyomo.solving.landscape import Landscape
 
 # Operations that one pass may spend on candidates; dear scenarios get fewer of them.
 BUDGET = 3e7
 MAX_VERTICES = 4096
 AT_ONCE = 50_000
+HOPS_FROM = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +111,20 @@ class Search:
         peaks = findings.heights.max(axis=0).clip(0)
         gains = (0.01 * needs + (0.001 if thorough else 0.01) * peaks)[channels]
         points, outcome = findings.points[starts], findings.outcome[starts]
-        points, outcome = ascend(
-            landscape, points, outcome, channels, gains, 100 if thorough else 12
-        )
+        if self._dim >= HOPS_FROM:
+            # The highest starts hop, and those that moved climb as well as their origins.
+            budget = (8 if thorough else 1) * self._affordable // self._dim
+            some = np.argsort(-findings.heights[starts, channels])[: max(budget // 6, 2)]
+            moved, solved = hop(landscape, points[some], outcome[some], channels[some], self._dim)
+            new = np.unique(np.c_[moved, channels[some]], axis=0, return_index=True)[1]
+            new = new[(moved[new] != points[some[new]]).any(axis=1)]
+            points, outcome = (
+                np.vstack([points, moved[new]]),
+                Outcome.joined([outcome, solved[new]]),
+            )
+            channels, gains = np.r_[channels, channels[some[new]]], np.r_[gains, gains[some[new]]]
+        steps = 100 if thorough else 5
+        points, outcome = ascend(landscape, points, outcome, channels, gains, steps)
         tops = Findings(points, outcome, landscape.heights(points, outcome), len(points))
         return Findings.joined([findings, tops])
 
