@@ -18,6 +18,7 @@ _REMEDIES = {
     r",? or use kd\.from_factory": "",
     r",? or pass loss=\.\.\. and use the block's `risk`": "",
     r"first_stage(=\[\.\.\.\])?": "--first-stage",
+    r" or under an AffineRule, or use a Points domain.*": ", or leave out --search.",
     r"solver='(\w+)'": r"--solver \1",
     r"`solver`": "--solver",
     r"search=['\"](\w+)['\"]": r"--search \1",

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from kdro_pyomo.errors import DataError
 from kdro_pyomo.plots.style import BLUE, GREEN, GREY, ORANGE, RED, axes, legend, literal
@@ -123,7 +123,11 @@ def _keep_apart(ax: Any, sizes: Any) -> None:
     """One very poor decision would flatten all others on a linear axis."""
     sizes = np.sort(sizes[sizes > 0])
     if len(sizes) > 2 and sizes[-1] > 10 * sizes[-2]:
-        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(sizes[-2] / 3)), linscale=2)
+        linear = 10 ** np.ceil(np.log10(sizes[-2] / 3))
+        ax.set_yscale("symlog", linthresh=linear, linscale=2)
+        ticks = np.outer([1, -1], [0, linear / 2, *linear * 10.0 ** np.arange(12)])
+        ax.yaxis.set_major_locator(FixedLocator(np.unique(ticks + 0.0)))
+        ax.yaxis.set_major_formatter("{x:g}")
 
 
 def _mark_missing(ax: Any, x: Any, colour: str, label: str | None = None) -> None:

@@ -76,6 +76,14 @@ def test_the_users_text_stays_text_and_states_get_a_fan(kdro, put):
     assert outcome.code == 0 and "too few" in outcome.err and "too few" in page.text
 
 
+@pytest.mark.scip
+def test_an_integer_decision_gets_a_whole_report(kdro, put):
+    put("news.py", Path("news.py").read_text().replace("(0, 40)", "(0, 40), within=pyo.Integers"))
+    outcome = kdro(f"{NEWS} --radius 0.1 --report page.html --json")
+    assert outcome.json["decision"] == {"order": 12} and not outcome.err
+    assert len(Page("page.html").pictures) == 5
+
+
 def study(line):
     found = Study(make_parser().parse_args(line.split()))
     kd.solve(found.model)

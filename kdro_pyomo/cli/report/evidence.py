@@ -59,7 +59,7 @@ def split(samples: Any) -> tuple[Any, Any, str]:
     """The rows to decide on, the rows to test on, and which those are in words."""
     if len(samples) < FEWEST_ROWS:
         raise DataError(
-            f"{len(samples)} rows are too few to hold some out; give other rows with --test."
+            f"Fewer than {FEWEST_ROWS} rows are too few to hold some out; give others with --test."
         )
     count, varying = len(samples) // 3, samples.loc[:, samples.nunique() > 1]
     if any(c.is_monotonic_increasing or c.is_monotonic_decreasing for _, c in varying.items()):

@@ -26,7 +26,7 @@ Section = dict[str, Any]
 
 def render(study: Study, result: Any) -> str:
     """The page. A section that cannot be made says why, and leaves the others standing."""
-    makers = {"comparison": _comparison, "sweep": _sweep, "worst": _worst_case, "fans": _fans}
+    makers = {"comparison": _comparison, "sweep": _sweep, "majorant": _majorant, "fans": _fans}
     shown = tqdm(
         makers.items(), "report", unit="part", disable=None, delay=QUIET_SECONDS, leave=False
     )
@@ -87,7 +87,7 @@ def _sweep(study: Study) -> Section:
     return {"picture": picture(figures.price_of_robustness, table, study.radius)}
 
 
-def _worst_case(study: Study) -> Section:
+def _majorant(study: Study) -> Section:
     template = study.block.read()
     varying = set(map(id, template.own + template.uncertain))
     if varying.isdisjoint(leaves(*template.outputs[template.signals[0].outputs])):
