@@ -12,8 +12,7 @@ from kdro_pyomo.block.part import Part
 from kdro_pyomo.solving.examiner import IDLE_WEIGHT
 from kdro_pyomo.solving.exchange import Exchange
 
-MOST_WATCHED_POINTS = 2_500
-CANDIDATES_AN_ACTIVE_POINT = 1.5
+CANDIDATES_AN_ACTIVE_POINT = 1.75
 # A scenario is kept while one of its constraints is within this share of its limit.
 NEARLY_BINDING = 1e-2
 
@@ -36,12 +35,13 @@ class Forecast:
         best, part = exchange.best, exchange.problem.parts[0]
         assert best is not None
         heights = needed = None
-        if exchange.problem.is_simple and _can_watch(part):
-            verdict, points = best.verdicts[0], part.uncertainty.domain.points
-            assert points is not None
-            landscape = exchange.examiners[0].landscape(verdict.dual, exchange.leeway)
-            channels = landscape.heights(points, landscape.solve(points))
-            heights = channels[:, : len(landscape.conditions)].max(axis=1) * part.scales[0]
+        verdict, examiner = best.verdicts[0], exchange.examiners[0]
+        if exchange.problem.is_simple and _can_watch(part) and examiner.search.is_complete(False):
+            # A quick pass covers this domain, and its scenarios are still there from the last one.
+            landscape = examiner.landscape(verdict.dual, exchange.leeway)
+            none, count = verdict.broken[:0], len(landscape.conditions)
+            found = examiner.search.run(landscape, none, np.zeros(0), np.zeros(count), False)
+            heights = found.heights[:, :count].max(axis=1) * part.scales[0]
             binding = (verdict.on_support.excess > -NEARLY_BINDING).any(axis=1)
             needed = binding | (verdict.dual.weights() > IDLE_WEIGHT)
         self._past = [*self._past[-1:], _Solution(radius, best.z, heights, needed)]
@@ -74,8 +74,8 @@ class Forecast:
 
 
 def _can_watch(part: Part) -> bool:
-    uncertainty, points = part.uncertainty, part.uncertainty.domain.points
-    if points is None or len(points) > MOST_WATCHED_POINTS or part.support.masses.any():
+    uncertainty = part.uncertainty
+    if uncertainty.domain.points is None or part.support.masses.any():
         return False
     plain = uncertainty.leaves_samples and not uncertainty.singles_out_samples
     return plain and not uncertainty.needs_every_sample and not part.evaluator.optimises
