@@ -6,7 +6,7 @@ Each name is imported when it is first used, so that importing the package costs
 from importlib import import_module
 from typing import Any
 
-import kdro_pyomo.solver  # noqa: F401  Registers SolverFactory("kdro").
+import kdro_pyomo.plugin  # noqa: F401  Registers SolverFactory("kdro").
 
 _HOMES = {
     "robustify": "DRORobustify",

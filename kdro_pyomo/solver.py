@@ -1,11 +1,10 @@
-"""`kd.solve`, and the same as a Pyomo solver."""
+"""`kd.solve`."""
 
 from concurrent.futures import Executor
 from time import monotonic
 from typing import Any
 
 import numpy as np
-from pyomo.opt import SolverFactory
 
 from kdro_pyomo.arrays import as_number
 from kdro_pyomo.solving.progress import reporting
@@ -85,31 +84,3 @@ def solve(
         notes=exchange.notes,
         history=exchange.history,
     )
-
-
-@SolverFactory.register("kdro", doc="Kernel DRO on the whole domain, by exchange")
-class KDROSolver:
-    """`SolverFactory("kdro")`. Its options are the keywords of `kd.solve`."""
-
-    name = "kdro"
-
-    def __init__(self, options: dict[str, Any] | None = None, **more: Any) -> None:
-        self.options = (options or {}) | more
-
-    def available(self, exception_flag: bool = True) -> bool:
-        return True
-
-    def license_is_valid(self) -> bool:
-        return True
-
-    def solve(
-        self, model: Any, tee: bool = False, options: dict[str, Any] | None = None, **more: Any
-    ) -> Result:
-        shown = {"progress": True} if tee else {}
-        return solve(model, **shown | self.options | (options or {}) | more)
-
-    def __enter__(self) -> "KDROSolver":
-        return self
-
-    def __exit__(self, *details: object) -> None:
-        pass
