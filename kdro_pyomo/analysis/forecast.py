@@ -39,7 +39,7 @@ class Forecast:
         if exchange.problem.is_simple and _can_watch(part) and examiner.search.is_complete(False):
             # A quick pass covers this domain, and its scenarios are still there from the last one.
             landscape = examiner.landscape(verdict.dual, exchange.leeway)
-            none, count = verdict.broken[:0], len(landscape.conditions)
+            none, count = verdict.broken[np.arange(0)], len(landscape.conditions)
             found = examiner.search.run(landscape, none, np.zeros(0), np.zeros(count), False)
             heights = found.heights[:, :count].max(axis=1) * part.scales[0]
             binding = (verdict.on_support.excess > -NEARLY_BINDING).any(axis=1)
