@@ -45,6 +45,10 @@ class MMDBall(NormBall):
         The block's kernel if left out.
     """
 
+    @property
+    def free_of_norm(self) -> bool:
+        return self.radius == 0
+
     def support_function(self, f: Function) -> Affine:
         return f.mean() + f.norm(self.radius)
 
@@ -81,6 +85,8 @@ class LpBall(MMDBall):
         self.order, self.features = as_count(order, "The order of LpBall", 2, 64), features
         if self.order % 2:
             raise DataError(f"The order of LpBall is {order}; pass an even number.")
+        if not isinstance(features, Features | None):
+            raise DataError(f"features is {features!r}; pass kd.RandomFourier(count), or none.")
 
     def space(self, setting: Setting) -> Space:
         features = self.features or setting.features

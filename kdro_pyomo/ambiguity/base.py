@@ -34,6 +34,11 @@ class AmbiguitySet:
     anchors: Any = None
     operands: Sequence["AmbiguitySet"] = ()
 
+    @property
+    def free_of_norm(self) -> bool:
+        """Whether δ* is known to use only means of f under distributions."""
+        return False
+
     def support_function(self, f: Function) -> Affine:
         """The largest ⟨f, μ⟩ over the embeddings μ of the set."""
         raise DataError(f"{type(self).__name__} must define support_function(self, f).")
@@ -48,14 +53,24 @@ class AmbiguitySet:
 
     def majorise(self, dual: Dual) -> tuple[Majorant, Affine]:
         """U and b such that g ≤ U implies E g ≤ b for each distribution of the set."""
-        f = dual.function(self.space(dual.setting) or dual.setting.space())
-        return f, self.support_function(f)
+        f = dual.function(self.space(dual.setting) or dual.setting.space(), self.free_of_norm)
+        return f, self._checked_support(f)
 
     def bound(self, f: Function) -> Affine:
         """The support function at an `f` of any space."""
         if self.space(f.dual.setting) is f.space:
-            return self.support_function(f)
+            return self._checked_support(f)
         return self.worst_mean(f)
+
+    def _checked_support(self, f: Function) -> Affine:
+        value = self.support_function(f)
+        if not isinstance(value, Affine) or len(value) != 1:
+            shown = f"{len(value)} values" if isinstance(value, Affine) else repr(value)
+            raise DataError(
+                f"{type(self).__name__}.support_function returned {shown}; return one expression "
+                "made of f.mean(), f.norm(radius) and f.maximum(...)."
+            )
+        return value
 
     def worst_mean(self, f: Function) -> Affine:
         """The largest mean of `f` over the set's distributions on the domain."""
@@ -100,6 +115,10 @@ class AmbiguitySet:
 
 class DistributionSet(AmbiguitySet):
     """A set that needs no kernel. A subclass defines `majorise`."""
+
+    @property
+    def free_of_norm(self) -> bool:
+        return True
 
     def space(self, setting: Setting) -> None:
         return None

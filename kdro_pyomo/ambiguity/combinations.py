@@ -21,6 +21,9 @@ from kdro_pyomo.features.space import Space
 class Combination(AmbiguitySet):
     """Operands that share one kernel are combined as embeddings, and others as distributions."""
 
+    # Set where a simplified operand no longer shows that it had a kernel of its own.
+    _kernels_differ = False
+
     def __init__(self, *operands: AmbiguitySet) -> None:
         if not operands or not all(isinstance(operand, AmbiguitySet) for operand in operands):
             raise DataError(
@@ -29,13 +32,18 @@ class Combination(AmbiguitySet):
             )
         self.operands = operands
 
+    @property
+    def free_of_norm(self) -> bool:
+        return all(operand.free_of_norm for operand in self.operands)
+
     def space(self, setting: Setting) -> Space | None:
         spaces = {operand.space(setting) for operand in self.operands} - {None}
-        return spaces.pop() if len(spaces) == 1 else None
+        return spaces.pop() if len(spaces) == 1 and not self._kernels_differ else None
 
     def simplified(self, setting: Setting) -> AmbiguitySet:
         simpler = copy.copy(self)
         simpler.operands = [operand.simplified(setting) for operand in self.operands]
+        simpler._kernels_differ = self.space(setting) is None
         return simpler
 
     def _centred_majorants(self, dual: Dual, levels: Affine) -> Majorant:
@@ -49,6 +57,10 @@ class Combination(AmbiguitySet):
 
 class MinkowskiSum(Combination):
     """`a + b`, the sums of their embeddings: δ*(f) = δ*_a(f) + δ*_b(f)."""
+
+    @property
+    def free_of_norm(self) -> bool:
+        return False
 
     def support_function(self, f: Function) -> Affine:
         return sum((operand.bound(f) for operand in self.operands), Affine.of(0))
@@ -78,7 +90,7 @@ class Intersection(Combination):
     def support_function(self, f: Function) -> Affine:
         total = Affine.of(0)
         for operand in self.operands[1:]:
-            share = f.dual.function(f.space)
+            share = f.dual.function(f.space, self.free_of_norm)
             total, f = total + operand.bound(share), f - share
         return total + self.operands[0].bound(f)
 
@@ -109,6 +121,8 @@ class Mixture(Combination):
     """One embedding of each set, in fixed proportions: δ*(f) = Σ weights_k δ*_k(f)."""
 
     def __init__(self, sets: Sequence[AmbiguitySet], weights: Any) -> None:
+        if not isinstance(sets, Sequence):
+            raise DataError(f"Mixture got {sets!r}; pass a list of sets, and a list of weights.")
         super().__init__(*sets)
         shares = as_weights(weights, len(sets), "The weights of Mixture")
         if weights is not None and not np.isclose(np.sum(weights), 1):

@@ -12,6 +12,7 @@ from kdro_pyomo.ambiguity.majorants import Constant, Majorant, Total
 from kdro_pyomo.ambiguity.program import Program
 from kdro_pyomo.ambiguity.setting import Setting
 from kdro_pyomo.arrays import Array, as_points, as_weights
+from kdro_pyomo.errors import DataError
 from kdro_pyomo.features.space import Basis, Space
 
 # For each support point, as bytes, the samples that may send it mass.
@@ -65,11 +66,20 @@ class Dual:
     def at_sample(self) -> Array:
         return self.setting.sample.index_of(self.support) >= 0
 
-    def function(self, space: Space) -> "Function":
-        """A new unknown function of a space."""
+    def function(self, space: Space, free_of_norm: bool = False) -> "Function":
+        """A new unknown function of a space.
+
+        Where its norm costs nothing, a part that is constant on the support changes nothing.
+        That part is left out, since IPOPT would run away along it.
+        """
         if space not in self.bases:
             self.bases[space] = space.basis(np.vstack([self.support, self.anchors]), self.radius)
-        return Function(self, space, self.program.variables(len(self.bases[space].mean), name="w"))
+        basis = self.bases[space]
+        if not free_of_norm:
+            return Function(self, space, self.program.variables(len(basis.mean), name="w"))
+        _, lengths, directions = np.linalg.svd(basis.values - basis.mean, full_matrices=False)
+        varying = directions[lengths > 1e-11 * np.abs(basis.values).max(initial=0)]
+        return Function(self, space, varying.T @ self.program.variables(len(varying), name="w"))
 
     def offsets(self, count: int) -> Affine:
         """Levels of which the first is 0, since f0 already supplies a common one."""
@@ -111,9 +121,17 @@ class Function(Majorant):
         return Function(self.dual, self.space, self.weights - other.weights)
 
     def at(self, points: Any) -> Affine:
-        """The values of f at `points`, which should be among the set's `anchors`."""
+        """The values of f at `points`, which must be among the set's `anchors`."""
         points = as_points(points, "points", self.dual.support.shape[1])
-        return (self.basis.features(points) @ self.basis.rotation) @ self.weights
+        # Elsewhere the basis may lack the best f, and the risk would be too high.
+        places = {point.tobytes(): k for k, point in enumerate(self.dual.anchors + 0.0)}
+        if missing := [point for point in points + 0.0 if point.tobytes() not in places]:
+            raise DataError(
+                f"A support function evaluates f at {missing[0]}; list that point in the set's "
+                "`anchors` attribute."
+            )
+        rows = [len(self.dual.support) + places[point.tobytes()] for point in points + 0.0]
+        return self.basis.values[rows] @ self.weights
 
     def mean(self, points: Any = None, weights: Any = None) -> Affine:
         """The mean of f over the sample, or over other weighted `points`."""

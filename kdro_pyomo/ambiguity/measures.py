@@ -79,6 +79,11 @@ class CVaR(_Tail):
     It is min over t of the worst-case mean of t + [loss - t]₊ / tail.
     """
 
+    def threshold(self, certificate: Certificate, y: Array) -> float:
+        """The t of a solved certificate, for a tail below 1."""
+        above_threshold = certificate.conditions[1].majorant
+        return float((certificate.majorant.values - above_threshold.values)(y)[0])
+
     def _conditions(
         self, dual: Dual, majorant: Majorant, pieces: list[Affine]
     ) -> tuple[Affine, list[Condition]]:

@@ -116,10 +116,9 @@ class Uncertainty:
         samples = self.sample.points
         if not self.needs_every_sample:
             samples = herd(self.sample, self.spaces, self.radius) if self.spaces else samples[:1]
-        anchors = self._anchors[self.domain.contains(self._anchors)] if self._anchors.size else []
-        return Support(samples, np.zeros(len(samples))).joined(
-            np.reshape(anchors, (-1, samples.shape[1]))
-        )
+        anchors = self._anchors
+        anchors = anchors[self.domain.contains(anchors)] if len(anchors) else anchors
+        return Support(samples, np.zeros(len(samples))).joined(anchors)
 
     def spread(self, support: Support, count: int) -> Support:
         """`support`, filled up to `count` points: extreme ones first, then evenly spaced ones."""

@@ -14,6 +14,7 @@ from pyomo.common.log import LoggingIntercept
 from pyomo.contrib.fbbt.fbbt import fbbt
 from pyomo.core import (
     Binary,
+    Block,
     ConcreteModel,
     ConstraintList,
     Objective,
@@ -26,6 +27,7 @@ from pyomo.opt import TerminationCondition
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.domains import Domain
 from kdro_pyomo.errors import SolverError
+from kdro_pyomo.solving.symbolic import Unexpanded
 
 # A maximum far from 0 only has to show its sign.
 RELATIVE_GAP = 0.1
@@ -55,6 +57,8 @@ class Terrain:
         self.model = model = ConcreteModel()
         model.variables, model.rows = VarList(), ConstraintList()
         model.height = Objective(expr=0, sense=maximize)
+        model.lasting = Block()
+        self._unexpanded = Unexpanded(model.lasting)
         self._lower, upper = domain.bounds()
         self._widths = upper - self._lower
         self._unit = self.variables(len(upper), 0, 1)
@@ -70,6 +74,9 @@ class Terrain:
             if binary:
                 variable.domain, self.is_connected = Binary, False
         return added
+
+    def require_zero(self, expression: Any) -> None:
+        self.model.rows.add(self._unexpanded.walk_expression(expression) == 0)
 
     def absolute(self, expression: Any) -> Any:
         """|expression|, by a binary sign, since Pyomo cannot hand `abs` to SCIP."""
@@ -99,7 +106,9 @@ class Terrain:
         """
         if not is_potentially_variable(height):
             return Peak(float(height))
-        self.model.height.expr = height
+        self.model.del_component("bases")
+        self.model.bases = Block()
+        self.model.height.expr = Unexpanded(self.model.bases).walk_expression(height)
         waiting, causes = deque(solvers), []
         best, turn = Peak(np.inf, finished=False), FIRST_TURN
         while waiting and (left := deadline - monotonic()) > 0:
@@ -147,4 +156,4 @@ def _options(name: str, gap: float, seconds: float) -> dict[str, Any]:
         limits = {"MIPGap": RELATIVE_GAP, "MIPGapAbs": gap, "TimeLimit": seconds}
         return limits | {"NonConvex": 2, "FeasibilityTol": 1e-7}
     limits = {"limits/gap": RELATIVE_GAP, "limits/absgap": gap, "limits/time": seconds}
-    return limits | {"numerics/feastol": 1e-7}
+    return limits | {"numerics/feastol": 1e-7, "expr/pow/expandmaxexponent": 1}

@@ -8,6 +8,8 @@ from typing import Any
 
 import casadi as ca
 import pyomo.core as pyo
+from pyomo.contrib.fbbt.fbbt import compute_bounds_on_expr
+from pyomo.core.expr import ExpressionReplacementVisitor, PowExpression
 
 from kdro_pyomo.errors import ModelError
 from kdro_pyomo.scenarios import kinks
@@ -41,8 +43,8 @@ def restated(tape: Tape, symbols: Sequence[Any], absolute: Absolute) -> tuple[li
 
     Each of `symbols` is a float or a Pyomo expression.
     """
-    nodes, guards = [*symbols, *[None] * len(tape.steps), *tape.constants[::-1]], []
-    steps = _STEPS | _kinks(absolute)
+    nodes: list[Any] = [*symbols, *[None] * len(tape.steps), *tape.constants[::-1]]
+    steps, guards = _STEPS | _kinks(absolute), []
     for place, (name, numbers) in enumerate(tape.steps, len(symbols)):
         arguments = [nodes[number] for number in numbers]
         if name == "sum":
@@ -72,3 +74,24 @@ def alternatives(tree: Any, outputs: Sequence[Any], absolute: Absolute) -> list[
         return [piece for option in options for piece in option]
     smooth = kinks.branches(kinks.Added([kinks.Largest(option) for option in options]))
     return smooth or [sum(reduce(_kinks(absolute)["fmax"], option) for option in options)]
+
+
+class Unexpanded(ExpressionReplacementVisitor):
+    """Gives the base of each power a variable of its own, in `block`.
+
+    The solvers' interfaces would multiply ((x - a) / 1e-6)² out, and lose it to rounding.
+    """
+
+    def __init__(self, block: Any) -> None:
+        super().__init__()
+        self.block = block
+        block.variables, block.rows = pyo.VarList(), pyo.ConstraintList()
+
+    def exitNode(self, node: Any, data: Any) -> Any:
+        node = super().exitNode(node, data)
+        if not isinstance(node, PowExpression) or not pyo.is_potentially_variable(node.args[0]):
+            return node
+        base = self.block.variables.add()
+        base.bounds = compute_bounds_on_expr(node.args[0])
+        self.block.rows.add(base == node.args[0])
+        return base ** node.args[1]
