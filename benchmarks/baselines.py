@@ -1,5 +1,7 @@
 """What a skilled user writes by hand. Each solves on `data.points` and returns the optimum."""
 
+import logging
+
 import cvxpy as cp
 import numpy as np
 import pyomo.environ as pyo
@@ -98,20 +100,21 @@ def control_by_cloning(data):
     return pyo.value(m.risk)
 
 
-def control_by_pyros():
-    """The oscillator's worst case on [-1, 1]², with local solves throughout, as ours are."""
-    m, ipopt = oscillator(), pyo.SolverFactory("ipopt")
+def control_by_pyros(lower, upper):
+    """The oscillator's worst case on a square, with local solves throughout, as ours are."""
+    m, ipopt, quiet = oscillator(), pyo.SolverFactory("ipopt"), logging.getLogger("pyomo")
+    quiet.setLevel(logging.ERROR)
     results = pyo.SolverFactory("pyros").solve(
         m,
         first_stage_variables=list(m.u.values()),
         second_stage_variables=[],
         uncertain_params=list(m.xi.values()),
-        uncertainty_set=pyros.BoxSet([(-1, 1)] * 2),
+        uncertainty_set=pyros.BoxSet([(lower, upper)] * 2),
         local_solver=ipopt,
         global_solver=ipopt,
         objective_focus=pyros.ObjectiveType.worst_case,
         bypass_global_separation=True,
-        progress_logger="silent",
+        progress_logger=quiet,
     )
     return results.final_objective_value
 

@@ -28,7 +28,7 @@ class KDROSolver:
     ) -> "Result":
         from kdro_pyomo.solver import solve
 
-        shown = {"progress": True} if tee else {}
+        shown: dict[str, Any] = {"progress": True} if tee else {}
         return solve(model, **shown | self.options | (options or {}) | more)
 
     def __enter__(self) -> "KDROSolver":

@@ -30,7 +30,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def python(*arguments, **options):
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -51,7 +51,7 @@ def _restate(block: Any, name: str) -> tuple[AmbiguitySet, list[str]]:
     if name == ROBUST:
         return block.uncertainty.ambiguity, []
     # Chosen support points, and the measure that depends on them, are part of Kernel DRO alone.
-    block._support_request, block.last_solution = None, None
+    block.support_request, block.last_solution = None, None
     if isinstance(block.measure, KernelCVaR):
         block.measure = Mean()
     if name != NOMINAL:

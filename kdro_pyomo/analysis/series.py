@@ -20,6 +20,7 @@ from kdro_pyomo.errors import (
 )
 from kdro_pyomo.scenarios.components import names_of
 from kdro_pyomo.scenarios.survey import Robustifier, user_blocks
+from kdro_pyomo.solving.embedded import Embedded
 from kdro_pyomo.solving.exchange import Exchange
 from kdro_pyomo.solving.problem import Problem
 from kdro_pyomo.solving.run import choose_master, load, restoring, start_decision
@@ -85,6 +86,8 @@ class Series:
         for part in problem.parts:
             part.uncertainty, part.support = part.block.uncertainty, part.block.working_support
             part.margins[:] = 0
+        if not isinstance(self._master, Embedded):  # Its cuts belong to one solve's support.
+            self._master = choose_master(problem, self.solver, self.tol)
         self._forecast.revise_support(radius, problem.parts[0])
         with restoring(problem) as keep:
             exchange = Exchange(problem, self._master, self.tol)

@@ -109,7 +109,7 @@ class RobustBlockData(Robustifier):
             self.aliases = (
                 [[]] * len(self.columns) if lift else list(map(aliases, specification.uncertain))
             )
-            self._domain, self._support_request = domain, support
+            self._domain, self.support_request = domain, support
             self.observations = read_observations(samples, weights, self.columns, self.aliases)
             setting = read_setting(self, self.observations, domain, **choices)
             self._use(Uncertainty(setting, ambiguity))
@@ -139,7 +139,7 @@ class RobustBlockData(Robustifier):
             self.objective = Objective(expr=self.risk, sense=taken.sense)
 
     def _use(self, uncertainty: Uncertainty) -> None:
-        support = requested_support(self, uncertainty, self._support_request)
+        support = requested_support(self, uncertainty, self.support_request)
         self.support_is_fixed = support is not None
         if support is None and self.last_solution is not None:
             support = carried_over(self.working_support, uncertainty)

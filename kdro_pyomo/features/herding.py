@@ -20,7 +20,7 @@ def herd(sample: Sample, spaces: list[Space], radius: float) -> Array:
     # The last row asks the weights to sum to one.
     offsets = np.vstack([*((basis.values - basis.mean).T for basis in bases), np.ones(len(pool))])
     goal = np.eye(len(offsets))[-1]
-    chosen = np.array([np.vecdot(offsets, offsets, axis=0).argmin()])
+    chosen = np.array([np.linalg.norm(offsets, axis=0).argmin()])
     for _ in pool:
         weights, _ = nnls(offsets[:, chosen], goal, maxiter=50 * len(pool))
         chosen, weights = chosen[weights > 0], weights[weights > 0]

@@ -86,7 +86,7 @@ class KernelSpace(Space):
         if decade not in self._compressions:
             centres, heights, means = self._compress((2e-3 * decade) ** 2)
             square = heights @ self.kernel.expand(centres, centres, heights)
-            self._compressions[decade] = centres, heights, square, heights @ means
+            self._compressions[decade] = centres, heights, float(square), float(heights @ means)
         return self._compressions[decade]
 
     def _compress(self, squared_error: float) -> tuple[Array, Array, Array]:

@@ -70,7 +70,7 @@ class PolynomialSpace(Space):
         exponents = np.array(
             [
                 np.bincount(np.array(factors, dtype=int), minlength=dim)
-                for degree in np.flatnonzero(series)
+                for degree in np.flatnonzero(series).tolist()
                 for factors in combinations_with_replacement(range(dim), degree)
             ]
         )

@@ -58,13 +58,16 @@ class Evaluator:
         self.lift = template.specification.lift
         groups = template.shared, template.own, template.uncertain, template.parameters
         compiled = compile_tape(record(template.expressions, groups))
-        ends = np.cumsum([0, *map(len, (template.outputs, template.inequalities))]).tolist()
+        outputs = len(template.outputs)
+        unequal = outputs + len(template.inequalities)
         lower, upper = limits_of(template.own_bounds)
         self.system = System(
             compiled,
             values_of(template.parameters),
             [signal.tree for signal in template.signals],
-            *map(slice, ends, [*ends[1:], compiled.height]),
+            slice(0, outputs),
+            slice(outputs, unequal),
+            slice(unequal, compiled.height),
             lower,
             upper,
             np.array([not variable.is_continuous() for variable in template.own], dtype=bool),

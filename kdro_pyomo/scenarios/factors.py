@@ -1,6 +1,8 @@
 """LU factors of many matrices that have one sparsity pattern."""
 
 from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dgbtrf, dgbtrs
@@ -66,20 +68,45 @@ class Factoriser:
 
         return solve
 
+    @cached_property
+    def _sparse_layout(self) -> tuple[Array, Array, csc_array]:
+        """A column order that keeps the factors sparse, its inverse, and the pattern in it."""
+        values, shape = (
+            np.random.default_rng(0).uniform(1, 2, len(self.rows)),
+            (self.size, self.size),
+        )
+        generic = _lu(csc_array((values, (self.rows, self.columns)), shape=shape), "COLAMD")
+        place = np.arange(self.size) if generic is None else generic.perm_c
+        numbers = np.arange(len(self.rows)), (self.rows, place[self.columns])
+        return np.argsort(place), place, csc_array(numbers, shape=shape)
+
     def _sparse(self, entries: Array) -> Solve:
-        factors = []
-        for row in entries:
-            matrix = csc_array((row, (self.rows, self.columns)), shape=(self.size, self.size))
-            try:
-                factors.append(splu(matrix) if np.isfinite(row).all() else None)
-            except RuntimeError:  # SuperLU's way to say "singular".
-                factors.append(None)
+        order, place, numbers = self._sparse_layout
+        pattern = numbers.indices, numbers.indptr
+        factors = [
+            _lu(csc_array((row[numbers.data], *pattern), numbers.shape), "NATURAL")
+            for row in entries
+        ]
 
         def solve(sides: Array, transposed: bool) -> Array:
             found = np.full(sides.shape, np.nan)
             for k, factor in enumerate(factors):
                 if factor is not None:
-                    found[k] = factor.solve(sides[k], "T" if transposed else "N")
+                    found[k] = (
+                        factor.solve(sides[k, order], "T")
+                        if transposed
+                        else factor.solve(sides[k])[place]
+                    )
             return found
 
         return solve
+
+
+def _lu(matrix: csc_array, ordering: str) -> Any:
+    """None for a singular matrix."""
+    if not np.isfinite(matrix.data).all():
+        return None
+    try:  # Supernodes do not pay on matrices as sparse as a model's.
+        return splu(matrix, permc_spec=ordering, relax=1, panel_size=1)
+    except RuntimeError:
+        return None

@@ -19,13 +19,12 @@ STEP_TOLERANCE = 1e-5  # The error after such a step is about its square.
 
 
 class Equations:
-    """The equalities and their Jacobian in the own variables."""
+    """The equalities' Jacobian in the own variables, with their residuals."""
 
     def __init__(self, system: System) -> None:
         compiled = system.compiled
         residuals = compiled.rows[system.equalities, 0]
-        self.residuals = Batched.of(compiled.inputs, ca.densify(residuals))
-        self.jacobian = Batched.of(compiled.inputs, ca.jacobian(residuals, compiled.own))
+        self.jacobian = Batched.of(compiled.inputs, ca.jacobian(residuals, compiled.own), residuals)
         self.factorise = Factoriser(self.jacobian.rows, self.jacobian.columns, len(system.lower))
         self.is_linear = not any(ca.which_depends(residuals, compiled.own, 2, True))
 
@@ -90,42 +89,37 @@ class States:
         return in_data
 
     def _newton(self, data: Array, start: Array) -> tuple[Array, Array]:
+        """The roots, or `start` where none was reached, and which were."""
         system, equations = self.system, self.equations
         own, solved, live = start.copy(), np.zeros(len(data), dtype=bool), np.arange(len(data))
+        now, last, weights = start, np.zeros(len(data)), 1 / system.row_sizes[system.equalities]
 
-        def residuals(values: Array, index: Array) -> Array:
-            return equations.residuals(system.variables(values), data[index], system.parameters)[0]
+        def linearised(values: Array, index: Array) -> list[Array]:
+            return equations.jacobian(system.variables(values), data[index], system.parameters)
 
-        def size(values: Array) -> Array:
-            return np.abs(values / system.row_sizes[system.equalities]).sum(axis=1)
-
-        residual, last = residuals(own, live), np.zeros(len(data))
+        entries, residuals = linearised(now, live)
         for _ in range(NEWTON_STEPS):
             if not len(live):
                 break
-            now = own[live]
-            step = self.factorised(now, data[live])(residual[:, :, None], False)[:, :, 0]
+            step = equations.factorise(entries)(residuals[:, :, None], False)[:, :, 0]
             reach = np.abs(now)
             reach += 1e-3 * reach.max(axis=1, keepdims=True).clip(1e-9, 1)
-            length = np.abs(step / reach).max(axis=1)
+            length = (np.abs(step) / reach).max(axis=1)
             # With quadratic convergence, two steps tell what a third would be.
-            tiny = (length < 1e-3) & (length**3 < STEP_TOLERANCE**2 * last[live] ** 2)
-            done, last[live] = (length <= STEP_TOLERANCE) | tiny | equations.is_linear, length
-            finite = np.isfinite(step).all(axis=1)
-            own[live[done & finite]] -= step[done & finite]
-            solved[live[done & finite]] = True
-            going = finite & ~done
-            live, now, step, before = live[going], now[going], step[going], size(residual[going])
-            residual, pending = np.empty(step.shape), np.arange(len(live))
+            tiny = (length < 1e-3) & (length**3 < STEP_TOLERANCE**2 * last**2)
+            done = tiny | (length < (np.inf if equations.is_linear else STEP_TOLERANCE))
+            own[live[done]], solved[live[done]] = now[done] - step[done], True
+            going, allowed = np.isfinite(length) & ~done, 2 * np.abs(residuals) @ weights
+            live, now, step, last, allowed = (x[going] for x in (live, now, step, length, allowed))
+            entries, residuals = linearised(now - step, live)
             for _ in range(HALVINGS):
-                residual[pending] = residuals(now[pending] - step[pending], live[pending])
-                pending = pending[~(size(residual[pending]) < 2 * before[pending])]
-                if not len(pending):
+                if not (worse := ~(np.abs(residuals) @ weights < allowed)).any():
                     break
-                step[pending] /= 2
-            own[live] = now - step
-            live, residual = np.delete(live, pending), np.delete(residual, pending, axis=0)
-        own[~solved] = start[~solved]
+                step[worse] /= 2
+                entries[worse], residuals[worse] = linearised((now - step)[worse], live[worse])
+            else:
+                entries[worse] = np.nan  # The next step is then NaN, which ends that point.
+            now = now - step
         return own, solved
 
     def _rescue(

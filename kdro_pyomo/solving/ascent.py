@@ -1,10 +1,13 @@
 """Projected gradient ascent from many starts at once."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.scenarios.outcome import Outcome, State
 from kdro_pyomo.solving.landscape import Landscape
+
+MERGING_DISTANCE = 0.003  # In widths of the domain.
 
 
 def ascend(
@@ -24,7 +27,7 @@ def ascend(
     heights, slopes = landscape.along(points, channels, outcome)
     slopes *= widths
     rates = 0.05 / np.abs(slopes).max(axis=1).clip(1e-12)
-    margins, doubts = (channels >= len(landscape.conditions)).any(), np.zeros(len(points))
+    margins, doubts = bool(channels.max() >= len(landscape.conditions)), np.zeros(len(points))
     for _ in range(steps):
         trial = domain.project(
             points[live] + (rates[live, None] * slopes[live]).clip(-1e3, 1e3) * widths
@@ -32,8 +35,11 @@ def ascend(
         moves = (trial - points[live]) / widths
         # One short step may only mean a narrow valley, so a climb ends after three.
         promise = np.vecdot(moves, slopes[live])
-        doubts[live] = np.where(promise < enough[live], doubts[live] + 1, 0)
-        going = (doubts[live] < 3) & (promise > 1e-3 * enough[live])
+        # A climb far below 0 must gain more to matter.
+        wanted = np.maximum(enough[live], -0.02 * heights[live])
+        doubts[live] = np.where(promise < wanted, doubts[live] + 1, 0)
+        going = (doubts[live] < 3) & (promise > 1e-3 * wanted)
+        going &= ~_overtaken(points / widths, heights, channels, live)
         live, trial, moves = live[going], trial[going], moves[going]
         if not len(live):
             break
@@ -52,6 +58,14 @@ def ascend(
         if not len(live := live[~stuck]):
             break
     return points, outcome
+
+
+def _overtaken(points: Array, heights: Array, channels: Array, live: Array) -> Array:
+    """Which climbs have come right next to a higher one, and would only repeat it."""
+    if len(points) > 500:
+        return np.zeros(len(live), dtype=bool)
+    close = (cdist(points[live], points) < MERGING_DISTANCE) & (channels[live, None] == channels)
+    return (close & (heights > heights[live, None])).any(axis=1)
 
 
 def hop(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from kdro_pyomo.ambiguity.uncertainty import Uncertainty
@@ -12,7 +13,7 @@ from kdro_pyomo.solving.ascent import ascend, hop
 from kdro_pyomo.solving.landscape import Landscape
 
 # Operations that one pass may spend on candidates; dear scenarios get fewer of them.
-BUDGET = 3e7
+BUDGET = 1e7
 MAX_VERTICES = 4096
 AT_ONCE = 50_000
 HOPS_FROM = 6
@@ -27,7 +28,7 @@ class Findings:
     heights: Array
     climbed: int = 0  # How many of the last points are the ends of climbs.
 
-    def __getitem__(self, index: Array) -> "Findings":
+    def __getitem__(self, index: Array | slice) -> "Findings":
         return Findings(self.points[index], self.outcome[index], self.heights[index])
 
     @classmethod
@@ -109,7 +110,7 @@ class Search:
             return findings
         needs = np.r_[enough, np.full(findings.outcome.excess.shape[1], FEASIBILITY)]
         peaks = findings.heights.max(axis=0).clip(0)
-        gains = (0.01 * needs + (0.001 if thorough else 0.01) * peaks)[channels]
+        gains = (0.02 * needs + (0.001 if thorough else 0.01) * peaks)[channels]
         points, outcome = findings.points[starts], findings.outcome[starts]
         if self._dim >= HOPS_FROM:
             # The highest starts hop, and those that moved climb as well as their origins.
@@ -143,6 +144,13 @@ class Search:
             outcome.excess[:] = landscape.evaluator.system.excess(outcome.own, outcome.rows)
         return outcome
 
+    def _starts_near(self, points: Array) -> Array | None:
+        """The pool's solutions lie much closer together than the support's."""
+        if self._solved is None or self._solved[1].state.any() or not self._solved[1].own.size:
+            return None
+        widths = self.uncertainty.widths
+        return self._solved[1].own[KDTree(self._pool / widths).query(points / widths)[1]]
+
     def _look(self, landscape: Landscape, points: Array, outcome: Outcome) -> Findings:
         return Findings(points, outcome, landscape.heights(points, outcome))
 
@@ -157,7 +165,9 @@ class Search:
         size = AT_ONCE if landscape.evaluator is None else landscape.evaluator.points_at_once
         found = []
         for batch in np.array_split(points, -(-len(points) // size)):
-            seen = self._look(landscape, batch, landscape.solve(batch, margins=margins))
+            seen = self._look(
+                landscape, batch, landscape.solve(batch, self._starts_near(batch), margins)
+            )
             found.append(
                 seen[_notable(seen, len(landscape.conditions))] if len(points) > 10_000 else seen
             )
@@ -184,11 +194,13 @@ class Search:
         starts, channels = [], []
         for channel in np.flatnonzero(np.isfinite(enough)):
             best = separated(scaled, heights[:, channel], -np.inf, count, apart)
-            others = active[np.isfinite(heights[active, channel])]
+            others = touching = active[np.isfinite(heights[active, channel])]
             if thorough:  # The best candidates crowd on a few hills; these reach the others.
                 open_ = np.flatnonzero(np.isfinite(heights[:, channel]))
                 others = np.r_[others, self._rng.permutation(open_)[: count // 2]]
             starts.append(np.union1d(best, others))
+            if thorough:
+                starts[-1] = np.union1d(_uphill(scaled, heights[:, channel], starts[-1]), touching)
             channels.append(np.full(len(starts[-1]), channel))
         excess = heights[:, conditions:]
         if excess.size and landscape.uncertainty.leaves_samples:
@@ -203,6 +215,17 @@ class Search:
                 channels.append(np.full(len(starts[-1]), conditions + row))
         none = [np.zeros(0, dtype=int)]
         return np.concatenate(starts + none), np.concatenate(channels + none)
+
+
+def _uphill(points: Array, heights: Array, starts: Array) -> Array:
+    """Walk each start to higher close neighbours, which is free, and merges those on one hill."""
+    if points.shape[1] > 3:  # Candidates have no close neighbours there.
+        return starts
+    tree, count = KDTree(points), min(3 * points.shape[1] + 1, len(points))
+    for _ in range(20):
+        near = tree.query(points[starts], [*range(1, count + 1)])[1]
+        starts = np.unique(near[np.arange(len(near)), heights[near].argmax(axis=1)])
+    return starts
 
 
 def _notable(findings: Findings, conditions: int) -> Array:
