@@ -14,8 +14,9 @@ from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.scenarios.outcome import Outcome
 from kdro_pyomo.solving.conic import solve_conic
+from kdro_pyomo.solving.findings import Findings, separated
 from kdro_pyomo.solving.landscape import Landscape
-from kdro_pyomo.solving.search import Findings, Search, separated
+from kdro_pyomo.solving.search import Search
 
 MAX_ROUNDS = 12
 # The width of a rounded step, as a share of the signal's scale. It overstates by its square.

@@ -9,8 +9,8 @@ import numpy as np
 
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.part import Part
-from kdro_pyomo.solving.examiner import IDLE_WEIGHT
 from kdro_pyomo.solving.exchange import Exchange
+from kdro_pyomo.solving.pruning import IDLE_WEIGHT
 
 CANDIDATES_AN_ACTIVE_POINT = 1.75
 # A scenario is kept while one of its constraints is within this share of its limit.

@@ -16,10 +16,10 @@ from kdro_pyomo.errors import SolverError
 from kdro_pyomo.scenarios.outcome import State
 from kdro_pyomo.solving.examiner import Examiner, Prover, Verdict
 from kdro_pyomo.solving.exchange import GAP_FLOOR, MAX_ROUNDS, PATIENCE, Exchange
+from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.frozen import tightest
 from kdro_pyomo.solving.problem import Dualised, Problem, require_defined
 from kdro_pyomo.solving.run import choose_master, restoring, start_decision, start_support
-from kdro_pyomo.solving.search import Findings
 
 if TYPE_CHECKING:
     import pandas as pd

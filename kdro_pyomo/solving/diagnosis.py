@@ -6,9 +6,9 @@ from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.errors import InfeasibleError, SolverError
 from kdro_pyomo.scenarios.outcome import State
+from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.full_space import FullSpace, LeastInfeasible
 from kdro_pyomo.solving.problem import Problem
-from kdro_pyomo.solving.search import Findings
 
 
 def trouble(part: Part, broken: Findings) -> str:

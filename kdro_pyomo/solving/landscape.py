@@ -9,6 +9,7 @@ from kdro_pyomo.ambiguity.dual import Condition
 from kdro_pyomo.ambiguity.uncertainty import Uncertainty
 from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.scenarios.outcome import Outcome, State
+from kdro_pyomo.solving.findings import Findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,10 @@ class Landscape:
         heights[:, count:] = outcome.excess
         heights[~(solved & self.matters(points)), count:] = -np.inf
         return heights
+
+    def look(self, points: Array, outcome: Outcome | None = None) -> Findings:
+        outcome = self.solve(points) if outcome is None else outcome
+        return Findings(points, outcome, self.heights(points, outcome))
 
     def along(self, points: Array, channels: Array, outcome: Outcome) -> tuple[Array, Array]:
         """One channel at each point, and its gradient."""

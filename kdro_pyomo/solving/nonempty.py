@@ -8,8 +8,9 @@ from kdro_pyomo.ambiguity.program import Program
 from kdro_pyomo.ambiguity.uncertainty import Support, Uncertainty
 from kdro_pyomo.errors import EmptySetError
 from kdro_pyomo.solving.conic import solve_conic
+from kdro_pyomo.solving.findings import Findings, separated
 from kdro_pyomo.solving.landscape import Landscape
-from kdro_pyomo.solving.search import Findings, Search, separated
+from kdro_pyomo.solving.search import Search
 
 MAX_ROUNDS = 200
 
