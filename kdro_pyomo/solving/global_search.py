@@ -1,5 +1,6 @@
 """Prove that no violator was missed."""
 
+import contextlib
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
@@ -10,17 +11,16 @@ from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.errors import DataError, ModelError, SolverError
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, State
+from kdro_pyomo.solving.channels import STRAY, Channels
 from kdro_pyomo.solving.examiner import Prover
 from kdro_pyomo.solving.external import discrete_solvers
 from kdro_pyomo.solving.landscape import Landscape
-from kdro_pyomo.solving.peaks import Peak, Terrain
-from kdro_pyomo.solving.symbolic import FUNCTIONS, alternatives, restated
+from kdro_pyomo.solving.peaks import Height, Peak, Terrain
 
 # Seconds that a search gets even after the time limit, in which it mostly proves some bound.
 GRACE = 1.0
-# How far a state may stray outside its bounds, as a share of its size.
-STRAY = 1e-2
 PROBES = 200
+GAP = 0.3  # Of a proof, as a share of the least violation that matters.
 # It goes first unless Gurobi is asked for, since it copes better with narrow peaks.
 PREFERRED = "scip"
 
@@ -51,43 +51,6 @@ def choose_prover(
     return GlobalSearch(solvers, deadline)
 
 
-class Channels:
-    """A landscape on a terrain. Each channel is the largest of its `heights`."""
-
-    def __init__(self, part: Part, landscape: Landscape) -> None:
-        system, self.terrain = part.evaluator.system, Terrain(part.uncertainty.domain)
-        x, absolute, self.system = self.terrain.x, self.terrain.absolute, system
-        self.states = self.terrain.variables(len(system.lower), None, None)
-        symbols = [*system.shared.tolist(), *self.states, *x, *system.parameters.tolist()]
-        rows, self.guards = restated(system.compiled.tape, symbols, absolute)
-        scaled = [row / size for row, size in zip(rows, system.row_sizes.tolist(), strict=True)]
-        for row in scaled[system.equalities]:
-            self.terrain.require_zero(row)
-        self.heights = []
-        for signal, condition in landscape.conditions:
-            factor = float(condition.slope / landscape.scales[signal])
-            pieces = alternatives(system.trees[signal], rows, absolute) if factor else []
-            tops = [factor * piece for piece in pieces] or [0.0]
-            branches = condition.majorant.branches(landscape.y, x, FUNCTIONS)
-            self.heights.append([top - branch for top in tops for branch in branches])
-        self.heights += [[row] for row in scaled[system.inequalities]]
-        self.first_bound = len(self.heights)
-        for k, sign, limit in zip(*(side.tolist() for side in system.bound_rows()), strict=True):
-            self.heights.append([(self.states[k] - limit) * float(sign / system.own_sizes[k])])
-
-    def confine_states(self, confined: bool) -> None:
-        """Bounds rule out the other roots of the equalities, but they too are to be proven.
-
-        On a connected domain a state cannot leave them without crossing a margin around them.
-        """
-        margins = STRAY * self.system.own_sizes if confined else np.inf
-        limits = (self.system.lower - margins).tolist(), (self.system.upper + margins).tolist()
-        for state, lower, upper in zip(self.states, *limits, strict=True):
-            state.bounds = lower, upper
-        if self.states:
-            self.terrain.bound(self.states)
-
-
 @dataclass(eq=False)
 class GlobalSearch:
     """A `Prover` that checks what its `solvers` claim against points whose heights it knows."""
@@ -108,17 +71,16 @@ class GlobalSearch:
         channels, count = Channels(part, landscape), len(needs)
         terrain, points = channels.terrain, [part.support.points[:1]]
         channels.confine_states(terrain.is_connected)
-        probes = terrain.domain.sample(PROBES, np.random.default_rng(0))
-        probes = np.vstack([probes, part.support.points])
-        # At a sample the majorant may be lower than its branches.
-        probes = probes[part.uncertainty.sample.index_of(probes) < 0]
-        seen = landscape.heights(probes, landscape.solve(probes)).max(axis=0)
-        gaps = 0.3 * np.r_[needs, np.full(len(seen) - count, FEASIBILITY)]
-        tops, in_doubt = np.full(len(seen), np.inf), False
         # A solver takes a point at which the model has no value for one outside the domain.
-        for peak in self._peaks(terrain, [-g for g in channels.guards], FEASIBILITY, stop, -np.inf):
-            points += [peak.point] if peak.bound >= 0 and peak.point is not None else []
-            in_doubt |= not peak.finished and peak.bound > 0
+        guards = [Height(-guard) for guard in channels.guards]
+        holes = self._peaks(terrain, guards, FEASIBILITY, stop)
+        points += [p.point for p in holes if p.bound >= 0 and p.point is not None]
+        in_doubt = any(not peak.finished and peak.bound > 0 for peak in holes)
+        probes = self._probes(part, channels, stop)
+        heights = landscape.heights(probes, landscape.solve(probes))
+        points.append(probes[np.unique(heights.argmax(axis=0))])
+        seen, tops = heights.max(axis=0), np.full(heights.shape[1], np.inf)
+        gaps = GAP * np.r_[needs, np.full(len(seen) - count, FEASIBILITY)]
         for channel in np.flatnonzero(np.isfinite(gaps))[::-1]:  # The states' bounds go first.
             peaks = self._peaks(
                 terrain, channels.heights[channel], gaps[channel], stop, seen[channel]
@@ -135,8 +97,25 @@ class GlobalSearch:
             tops[0] = np.inf
         return np.vstack(points), tops
 
+    def _probes(self, part: Part, channels: Channels, stop: float) -> Array:
+        """Points to test the solvers' claims on. A spike's centre is easier to find than it."""
+        domain, found = part.uncertainty.domain, [part.support.points]
+        for summit in channels.summits:
+            with contextlib.suppress(SolverError):
+                soon = min(stop, monotonic() + GRACE)
+                point = channels.terrain.peak(Height(summit), self.solvers, 1e-9, soon).point
+                found += [] if point is None else [point]
+        probes = np.vstack([*found, domain.sample(PROBES, np.random.default_rng(0))])
+        # At a sample the majorant may be lower than its branches.
+        return probes[part.uncertainty.sample.index_of(probes) < 0]
+
     def _peaks(
-        self, terrain: Terrain, heights: list[Any], gap: float, stop: float, seen: float
+        self,
+        terrain: Terrain,
+        heights: list[Height],
+        gap: float,
+        stop: float,
+        seen: float = -np.inf,
     ) -> list[Peak]:
         """The peak of each height. Together they must reach what was `seen` at known points."""
         for first in range(len(self.solvers)):
@@ -144,8 +123,8 @@ class GlobalSearch:
             if not peaks or max(peak.bound for peak in peaks) >= seen - max(gap, 10 * FEASIBILITY):
                 return peaks
         raise SolverError(
-            "The global search claimed a bound that a known point exceeds; rescale the model, or "
-            "use search='local'."
+            "The global search claimed a bound that a known point exceeds; install both SCIP and "
+            "Gurobi, rescale the model, or use search='local'."
         )
 
 

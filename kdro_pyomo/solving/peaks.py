@@ -3,9 +3,10 @@
 import contextlib
 import logging
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyomo.common.collections import ComponentSet
@@ -14,10 +15,10 @@ from pyomo.common.log import LoggingIntercept
 from pyomo.contrib.fbbt.fbbt import fbbt
 from pyomo.core import (
     Binary,
-    Block,
     ConcreteModel,
     ConstraintList,
     Objective,
+    Var,
     VarList,
     is_potentially_variable,
     maximize,
@@ -27,11 +28,11 @@ from pyomo.opt import TerminationCondition
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.domains import Domain
 from kdro_pyomo.errors import SolverError
-from kdro_pyomo.solving.symbolic import Unexpanded
+from kdro_pyomo.solving.powers import Bases
 
 # A maximum far from 0 only has to show its sign.
 RELATIVE_GAP = 0.1
-FIRST_TURN = 2.0  # Seconds.
+FIRST_TURN = 4.0  # Seconds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,13 @@ class Peak:
     bound: float
     point: Array | None = None
     finished: bool = True
+
+
+class Height(NamedTuple):
+    """An expression of the model's, less a branch of a majorant."""
+
+    top: Any
+    branch: Any = 0.0
 
 
 class Terrain:
@@ -57,8 +65,8 @@ class Terrain:
         self.model = model = ConcreteModel()
         model.variables, model.rows = VarList(), ConstraintList()
         model.height = Objective(expr=0, sense=maximize)
-        model.lasting = Block()
-        self._unexpanded = Unexpanded(model.lasting)
+        self._bases = Bases()
+        model.lasting = self._bases.block
         self._lower, upper = domain.bounds()
         self._widths = upper - self._lower
         self._unit = self.variables(len(upper), 0, 1)
@@ -76,7 +84,7 @@ class Terrain:
         return added
 
     def require_zero(self, expression: Any) -> None:
-        self.model.rows.add(self._unexpanded.walk_expression(expression) == 0)
+        self.model.rows.add(self._bases.named(expression) == 0)
 
     def absolute(self, expression: Any) -> Any:
         """|expression|, by a binary sign, since Pyomo cannot hand `abs` to SCIP."""
@@ -90,7 +98,7 @@ class Terrain:
 
     def bound(self, variables: list[Any]) -> None:
         """Give `variables` the bounds that the rows imply, which solvers lose by expanding them."""
-        others = ComponentSet(self.model.variables.values()) - ComponentSet(variables)
+        others = ComponentSet(self.model.component_data_objects(Var)) - ComponentSet(variables)
         kept = [(variable, variable.bounds) for variable in others]
         with contextlib.suppress(PyomoException, ArithmeticError, ValueError):
             fbbt(self.model)
@@ -98,29 +106,29 @@ class Terrain:
             variable.bounds = bounds
 
     def peak(
-        self, height: Any, solvers: list[tuple[str, Any]], gap: float, deadline: float
+        self, height: Height, solvers: list[tuple[str, Any]], gap: float, deadline: float
     ) -> Peak:
         """Maximise `height` to within `gap`.
 
         Either solver can be stuck on what the other finds easy, so they take ever longer turns.
         """
-        if not is_potentially_variable(height):
-            return Peak(float(height))
-        self.model.del_component("bases")
-        self.model.bases = Block()
-        self.model.height.expr = Unexpanded(self.model.bases).walk_expression(height)
+        if not any(map(is_potentially_variable, height)):
+            return Peak(float(height.top - height.branch))
         waiting, causes = deque(solvers), []
         best, turn = Peak(np.inf, finished=False), FIRST_TURN
         while waiting and (left := deadline - monotonic()) > 0:
             name, solver = waiting.popleft()
+            leads = name == solvers[0][0]
+            seconds = (turn if leads else turn / 4) if waiting else 1e9
             try:
-                found = self._solve(name, solver, gap, min(left, turn if waiting else 1e9))
+                with self._maximising(height, name):
+                    found = self._solve(name, solver, gap, min(left, seconds))
             except SolverError as error:
                 causes.append(str(error))
                 continue
             if found.finished:
                 return found
-            best, turn = min(best, found, key=lambda peak: peak.bound), 2 * turn
+            best, turn = min(best, found, key=lambda peak: peak.bound), turn if leads else 4 * turn
             waiting.append((name, solver))
         if waiting:
             return best
@@ -128,6 +136,18 @@ class Terrain:
             f"The global search failed: {'; '.join(causes)}. Check that the model is finite on "
             "the whole domain, bound its states, install both solvers, or use search='local'."
         )
+
+    @contextlib.contextmanager
+    def _maximising(self, height: Height, name: str) -> Iterator[None]:
+        bases = Bases()
+        self.model.passing = bases.block
+        # SCIP gains from kernel terms that share one x²; Gurobi then misses spikes.
+        branch = bases.named(height.branch, everywhere=name == "gurobi")
+        self.model.height.expr = bases.named(height.top) - branch
+        try:
+            yield
+        finally:
+            self.model.del_component(bases.block)
 
     def _solve(self, name: str, solver: Any, gap: float, seconds: float) -> Peak:
         options = _options(name, gap, seconds)
@@ -140,7 +160,7 @@ class Terrain:
         if condition == TerminationCondition.userInterrupt:
             raise KeyboardInterrupt
         bound = np.inf if bound is None or not abs(bound) < 1e19 else float(bound)
-        finished = condition == TerminationCondition.optimal and np.isfinite(bound)
+        finished = condition == TerminationCondition.optimal and bound < np.inf
         if not finished and condition != TerminationCondition.maxTimeLimit:
             raise SolverError(f"{name} ended with {condition}, and proved no bound")
         if not len(results.solution):

@@ -4,17 +4,17 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import casadi as ca
 import pyomo.core as pyo
 from pyomo.contrib.fbbt.fbbt import compute_bounds_on_expr
-from pyomo.core.expr import ExpressionReplacementVisitor, PowExpression
 
 from kdro_pyomo.errors import ModelError
 from kdro_pyomo.scenarios import kinks
 from kdro_pyomo.scenarios.tape import Tape
 
+STEEP = 1e3
 FUNCTIONS = SimpleNamespace(
     **{name: getattr(pyo, name) for name in ("exp", "log", "log10", "sqrt", "sin", "cos", "tan")},
     sinh=lambda x: (pyo.exp(x) - pyo.exp(-x)) / 2,
@@ -38,13 +38,26 @@ def _kinks(absolute: Absolute) -> dict[str, Callable[..., Any]]:
     }
 
 
-def restated(tape: Tape, symbols: Sequence[Any], absolute: Absolute) -> tuple[list[Any], list[Any]]:
-    """The tape's outputs, and the arguments that must not be negative for them to have a value.
-
-    Each of `symbols` is a float or a Pyomo expression.
+class Restated(NamedTuple):
+    """Attributes
+    ----------
+    rows : list
+        The tape's outputs.
+    guards : list
+        What must not be negative for them to have a value.
+    summits : list
+        Exponents and negated divisors. Where one is highest, a row may have a spike.
     """
+
+    rows: list[Any]
+    guards: list[Any]
+    summits: list[Any]
+
+
+def restated(tape: Tape, symbols: Sequence[Any], absolute: Absolute) -> Restated:
+    """The tape in terms of `symbols`, each a float or a Pyomo expression."""
     nodes: list[Any] = [*symbols, *[None] * len(tape.steps), *tape.constants[::-1]]
-    steps, guards = _STEPS | _kinks(absolute), []
+    steps, guards, summits = _STEPS | _kinks(absolute), [], []
     for place, (name, numbers) in enumerate(tape.steps, len(symbols)):
         arguments = [nodes[number] for number in numbers]
         if name == "sum":
@@ -56,13 +69,24 @@ def restated(tape: Tape, symbols: Sequence[Any], absolute: Absolute) -> tuple[li
             root = name == "power" and isinstance(arguments[1], float) and arguments[1] % 1
             if root or name in ("log", "log10", "sqrt"):
                 guards.append(arguments[0])
+            elif name in ("exp", "rdivide") and _is_steep(arguments[-1]):
+                summits.append(arguments[0] if name == "exp" else -arguments[1])
         else:
             shown = "a comparison" if name in ("lt", "le", "eq", "if_else") else name
             raise ModelError(
                 f"search='global' cannot take {shown} of the uncertain data; write it with abs, "
                 f"{', '.join(vars(FUNCTIONS))} and powers, or use search='local'."
             )
-    return [nodes[number] for number in tape.outputs], guards
+    return Restated([nodes[number] for number in tape.outputs], guards, summits)
+
+
+def _is_steep(expression: Any) -> bool:
+    if not pyo.is_potentially_variable(expression):
+        return False
+    lower, upper = compute_bounds_on_expr(expression)
+    if lower is None or upper is None:
+        return False
+    return bool(upper - lower > STEEP or 0 < lower < upper / STEEP)
 
 
 def alternatives(tree: Any, outputs: Sequence[Any], absolute: Absolute) -> list[Any]:
@@ -74,24 +98,3 @@ def alternatives(tree: Any, outputs: Sequence[Any], absolute: Absolute) -> list[
         return [piece for option in options for piece in option]
     smooth = kinks.branches(kinks.Added([kinks.Largest(option) for option in options]))
     return smooth or [sum(reduce(_kinks(absolute)["fmax"], option) for option in options)]
-
-
-class Unexpanded(ExpressionReplacementVisitor):
-    """Gives the base of each power a variable of its own, in `block`.
-
-    The solvers' interfaces would multiply ((x - a) / 1e-6)² out, and lose it to rounding.
-    """
-
-    def __init__(self, block: Any) -> None:
-        super().__init__()
-        self.block = block
-        block.variables, block.rows = pyo.VarList(), pyo.ConstraintList()
-
-    def exitNode(self, node: Any, data: Any) -> Any:
-        node = super().exitNode(node, data)
-        if not isinstance(node, PowExpression) or not pyo.is_potentially_variable(node.args[0]):
-            return node
-        base = self.block.variables.add()
-        base.bounds = compute_bounds_on_expr(node.args[0])
-        self.block.rows.add(base == node.args[0])
-        return base ** node.args[1]
