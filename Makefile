@@ -20,7 +20,7 @@ docs: .venv/dev
 	$(BIN)/mkdocs build --strict
 
 bench: .venv/dev
-	$(BIN)/python -m benchmarks --table benchmarks/table.md
+	$(BIN)/python -m benchmarks --page docs/performance.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

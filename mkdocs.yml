@@ -22,8 +22,6 @@ nav:
 markdown_extensions:
   - tables
   - pymdownx.superfences
-  - pymdownx.snippets:
-      check_paths: true
 validation:
   anchors: warn
   omitted_files: warn

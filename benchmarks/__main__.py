@@ -8,6 +8,7 @@ from benchmarks.timing import import_seconds, measure
 from benchmarks.workloads import workloads
 
 AGREEMENT = 5e-4
+MARK = "<!-- make bench -->"
 HEADER = """\
 | Workload | Baseline | Baseline, s | Ours, s | Ratio | Target | Values differ by | Peak MB, baseline / ours |
 | --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |"""  # noqa: E501
@@ -53,7 +54,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="part of a workload's name, or 'learning'")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--table", type=Path, help="where to write the table")
+    parser.add_argument("--page", type=Path, help="a Markdown page whose table to replace")
     arguments = parser.parse_args()
     lines, disagreeing = [HEADER], []
     print(HEADER)
@@ -64,8 +65,10 @@ def main():
             disagreeing.append(row["workload"])
     if disagreeing:
         sys.exit(f"The values differ by more than {AGREEMENT} on: {'; '.join(disagreeing)}.")
-    if arguments.table:
-        arguments.table.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    if arguments.page:
+        before, _, after = arguments.page.read_text(encoding="utf-8").split(MARK)
+        table = "\n".join(["\n", *lines, "\n"])
+        arguments.page.write_text(MARK.join([before, table, after]), encoding="utf-8")
 
 
 if __name__ == "__main__":

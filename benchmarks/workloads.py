@@ -86,12 +86,12 @@ def at_scale(seed):
     plane = LeastSquares.draw(2, seed=seed)
     few, many = (partial(box, plane, Data.draw(2, count, 0, seed)) for count in (10**5, 10**6))
     yield Workload("box, 1,000,000 samples", many, "ours on 100,000", few, 0.1, False)
-    for dim, radius in [(10, 0.1), (10, 0.01), (20, 0.1), (50, 0.1)]:
+    for dim, radius, gap in [(10, 0.1, 1e-3), (10, 0.01, 1e-3), (20, 0.1, 1e-3), (50, 0.1, 1e-2)]:
         data = replace(Data.draw(dim, 100, 400, seed), radius=radius)
         instance = LeastSquares.draw(dim, seed=seed), data
         yield Workload(
-            f"box of dimension {dim}, radius {radius}",
-            partial(box, *instance, tol=1e-3),
+            f"box of dimension {dim}, radius {radius}, gap {gap}",
+            partial(box, *instance, tol=gap),
             "tuned, on 500 points",
             partial(by_hand, "least_squares_tuned", *instance),
             0.5 if (dim, radius) == (10, 0.1) else None,

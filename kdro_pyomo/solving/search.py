@@ -160,7 +160,8 @@ class Search:
         channels = np.repeat(list(chosen), list(map(len, chosen.values())))
         points, outcome = findings.points[index], findings.outcome[index]
         if self._dim >= HOPS_FROM:  # The highest hop, and those that moved climb too.
-            count = max((8 if thorough else 1) * self._affordable // (6 * self._dim), 2)
+            count = max((6 if thorough else 1) * self._affordable // self._dim, 2)
+            count = min(count, (20 if thorough else 1) * self._dim)
             some = np.argsort(-findings.heights[index, channels])[:count]
             ends, solved = hop(landscape, points[some], outcome[some], channels[some], self._dim)
             new = np.unique(np.c_[ends, channels[some]], axis=0, return_index=True)[1]
