@@ -16,9 +16,12 @@ from kdro_pyomo.scenarios.outcome import Outcome
 from kdro_pyomo.solving.conic import solve_conic
 from kdro_pyomo.solving.findings import Findings, separated
 from kdro_pyomo.solving.landscape import Landscape
+from kdro_pyomo.solving.pruning import IDLE_WEIGHT
 from kdro_pyomo.solving.search import Search
 
 MAX_ROUNDS = 12
+# A program's cost grows with the cube of its points, and a rough bound is still safe.
+PRUNE_FROM, MOST_NEW = 100, 50
 # The width of a rounded step, as a share of the signal's scale. It overstates by its square.
 ROUNDING = 0.01
 
@@ -95,7 +98,9 @@ def probability_range(
                 break
         if done:
             break
-        scaled, count = findings.points / uncertainty.widths, 10 + len(points) // 2
+        scaled, count = findings.points / uncertainty.widths, 10 + min(len(points) // 2, MOST_NEW)
+        if steps and len(points) > PRUNE_FROM and not uncertainty.needs_every_sample:
+            support = support[weights > IDLE_WEIGHT]
         for heights, condition in zip(findings.heights.T, conditions, strict=False):
             new = separated(
                 scaled, heights, max(0.3 * enough[0], 0.05 * heights.max()), count, 0.02
