@@ -181,10 +181,11 @@ def test_classical_cvar(ambiguity, measure):
 @pytest.mark.parametrize("domain", [kd.Box(-1, 1), kd.Points([-1, 0.9])], ids=repr)
 def test_an_empty_set_says_so(ambiguity, domain):
     keywords = {"domain": domain, "ambiguity": ambiguity, "kernel": kd.Gaussian(0.5)}
+    m = model(pyo.exp, SAMPLES, **keywords)
     with pytest.raises(kd.EmptySetError, match="is empty"):
-        kd.solve(model(pyo.exp, SAMPLES, **keywords))
+        kd.solve(m)
     with pytest.raises(kd.EmptySetError, match="is empty"):
-        model(pyo.exp, SAMPLES, **keywords).dro.worst_case()
+        m.dro.worst_case()
 
 
 @pytest.mark.parametrize(

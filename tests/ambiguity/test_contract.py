@@ -47,7 +47,8 @@ def test_set_on_an_interval(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_worst_case_lies_in_the_set(name):
     case = Case(SETS[name])
-    worst = case.plain()[0].dro.worst_case()
+    m, _ = case.plain()
+    worst = m.dro.worst_case()
     weights = (case.primal.points == worst.points.T) @ worst.weights
     nearest = case.primal.weights(SETS[name])
     assert -case.primal.maximum(-cp.norm1(nearest - weights)) < 1e-4

@@ -47,7 +47,8 @@ def test_support_sampling(name, measure):
 @pytest.mark.parametrize("name", ["ball", "point", "everything", "moments", "cubic", "l2"])
 def test_semidefinite_dual(name):
     primal = Primal(SAMPLES, SUPPORT, KERNEL)
-    worst = block(SETS[name]).dro.worst_case(method="sdp", support=SUPPORT)
+    m = block(SETS[name])
+    worst = m.dro.worst_case(method="sdp", support=SUPPORT)
     assert worst.value == approx(primal.risk(loss(primal.points[:, 0]), SETS[name]), rel=1e-5)
     assert worst.value == approx(worst.weights @ loss(worst.points[:, 0]), rel=1e-6)
     kernel = SETS[name].kernel or KERNEL
@@ -117,11 +118,13 @@ def test_an_infeasible_scenario_makes_the_value_infinite(method):
     ],
 )
 def test_bad_requests(name, keywords, message):
+    m = block(SETS[name])
     with pytest.raises(kd.DataError, match=message):
-        block(SETS[name]).dro.worst_case(**keywords)
+        m.dro.worst_case(**keywords)
 
 
 def test_missing_cvxpy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cvxpy", None)
+    m = block(SETS["ball"])
     with pytest.raises(kd.SolverUnavailableError, match=r"kdro-pyomo\[sdp\]"):
-        block(SETS["ball"]).dro.worst_case(method="sdp", support=SUPPORT)
+        m.dro.worst_case(method="sdp", support=SUPPORT)
