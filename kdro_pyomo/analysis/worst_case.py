@@ -18,7 +18,7 @@ from kdro_pyomo.solving.examiner import Examiner, Prover, Verdict
 from kdro_pyomo.solving.exchange import GAP_FLOOR, MAX_ROUNDS, PATIENCE, Exchange
 from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.frozen import tightest
-from kdro_pyomo.solving.problem import Dualised, Problem, require_defined
+from kdro_pyomo.solving.problem import Dualised, Problem, require_defined, telling
 from kdro_pyomo.solving.run import choose_master, restoring, start_decision, start_support
 
 if TYPE_CHECKING:
@@ -134,7 +134,8 @@ def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
         if verdict.complete and not lacking.any() and (gap <= enough or last or not grew):
             return verdict
         if not part.uncertainty.needs_every_sample:
-            examiner.prune(dual.weights(), set(map(np.ndarray.tobytes, verdict.violators)))
+            wanted = set(map(np.ndarray.tobytes, verdict.violators))
+            examiner.prune(telling(part, dual.weights()), wanted)
         idle, least = (0, gap) if gap < 0.9 * least else (idle + (1 if grew else PATIENCE), least)
         outcome = part.evaluator.solve(part.support.points, careful=True)
     return verdict.broken[lacking]

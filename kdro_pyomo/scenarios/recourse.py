@@ -41,17 +41,20 @@ class Elastic:
             hard.extend(term - covers[-1] for term in terms)
             return covers[-1]
 
-        outputs, signal_sizes = rows[system.outputs, 0].elements(), row_sizes[: len(system.trees)]
-        levels = [loss, *(allowances + slack * signal_sizes[1:, 0]).elements()]
+        # The solvers' tolerances are absolute, so very small rows are magnified.
+        units, signal_sizes = _units(row_sizes, ca.fmin, ca.fmax), row_sizes[: len(system.trees)]
+        levels = [loss * units[0], *(allowances + slack * signal_sizes[1:, 0]).elements()]
         above_loss, *above_allowance = (
-            ca.vertcat(*kinks.pieces(tree, outputs, 0, cover)) - level
-            for tree, level in zip(system.trees, levels, strict=True)
+            ca.vertcat(*kinks.pieces(tree, (rows[system.outputs, 0] / unit).elements(), 0, cover))
+            - level / unit
+            for tree, level, unit in zip(system.trees, levels, units.elements(), strict=False)
         )
-        hard.append(rows[system.inequalities, 0] - slack * row_sizes[system.inequalities, 0])
+        hard.append(((rows - slack * row_sizes) / units)[system.inequalities, 0])
         sections = {
             "hard": ca.vertcat(above_loss, *hard),
             "allowed": ca.vertcat(ca.SX(0, 1), *above_allowance),
-            "equal": equalities - misses * row_sizes[system.equalities, 0],
+            "equal": (equalities - misses * row_sizes[system.equalities, 0])
+            / units[system.equalities, 0],
             "misses": ca.vertcat(misses - slack, -misses - slack),
             "bounds": ca.DM(sign) * (own[index.tolist(), 0] - limits[:, 0]) - slack * limits[:, 1],
         }
@@ -148,4 +151,9 @@ class Recourse:
         sizes = np.r_[system.row_sizes, limit, system.own_sizes[index]]
         parameters = np.r_[system.shared, system.parameters, sizes]
         limits = Limits(cost, lower, upper, integer, equal, used & ~equal)
-        return elastic.solve(limits, guess, inputs, parameters, split)
+        found, slopes, state = elastic.solve(limits, guess, inputs, parameters, split)
+        return found, slopes * (_units(system.row_sizes[0]) if goal is Goal.LOSS else 1), state
+
+
+def _units(sizes: Any, least: Any = min, greatest: Any = max) -> Any:
+    return least(greatest(100 * sizes, 1e-12), 1)

@@ -125,7 +125,8 @@ class Subproblems:
         with redirect_stdout(StringIO()) if discrete else nullcontext():
             solution, status = run(
                 self._solvers[key],
-                x0=guess,
+                # Variables left at 0 may sit on a saddle or a kink, which IPOPT would not leave.
+                x0=np.where(guess == 0, 1e-6 * np.cos(np.arange(len(guess))), guess),
                 p=np.r_[limits.cost, data, parameters],
                 lbx=limits.lower,
                 ubx=limits.upper,

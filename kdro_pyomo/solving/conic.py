@@ -82,6 +82,15 @@ def solve_conic(
     raise SolverError(f"Clarabel did not reach its accuracy ({status}); check the model's scaling.")
 
 
+def widened(sizes: Array, effects: Array, room: Array) -> Array:
+    """`sizes`, raised within `room` where a move of that size would pass for having no effect.
+
+    A decision of order 1e8 that starts at 0 would otherwise look optimal where it stands.
+    """
+    telling = np.where(effects > 1e-14, 1e-2 / effects.clip(1e-14), 0)
+    return np.maximum(sizes, np.minimum(telling, room))
+
+
 def _beyond(columns: Array, limits: Array, factors: Array, shift: Array) -> Affine:
     """factor · (y - limit), shrunk where the limit is so far off that it would set the scale."""
     factors = factors[columns]

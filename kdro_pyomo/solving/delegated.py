@@ -5,6 +5,8 @@ cuts, one for each worst-case distribution met so far. With its integers held, t
 solvers then find the best continuous part, whose worst case is the next cut.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -14,16 +16,17 @@ from pyomo.core import value
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.errors import LicenceError, SolverError
 from kdro_pyomo.solving.embedded import Embedded
-from kdro_pyomo.solving.external import run_solver
+from kdro_pyomo.solving.external import Unsupported, run_solver
 from kdro_pyomo.solving.frozen import tightest, usable_rows
 from kdro_pyomo.solving.problem import Dualised, Problem, Step, require_defined
 from kdro_pyomo.solving.restatement import restate
 
+MAX_WAITS = 8
 _WITHOUT_FAST_CONES = ("scip", "highs", "glpk", "cbc")
 
 
 class Delegated:
-    """Uses the first of `solvers` whose licence covers the model."""
+    """Uses the first of `solvers` that can take the model."""
 
     def __init__(self, problem: Problem, solvers: list[tuple[str, Any]], tol: float) -> None:
         self.problem, self.solvers, self.tol = problem, solvers, tol
@@ -34,29 +37,43 @@ class Delegated:
         ]
         self._embedded, self._lower = Embedded(problem), -np.inf
         self._polished: Step | None = None
+        self._size = self._waits = 0
         self.is_cheap = any(self._cuts)
 
     @property
     def name(self) -> str:
         return self.solvers[0][0]
 
+    @property
+    def is_local(self) -> bool:
+        return not any(self._cuts) and not self.problem.is_discrete and "gurobi" not in self.name
+
     def solve(self, z: Array, accuracy: float, deadline: float) -> Step:
         if not any(self._cuts):
             return self._delegate(z, deadline)
         earlier, first = self._polished, not np.isfinite(self._lower)
         step = self._polished = self._polish(z, accuracy, deadline, hold=not first)
-        # While new points still raise the value of these integers, others need not be sought.
-        if step and earlier and step.value > earlier.value + accuracy:
+        if step and earlier and self._postpones(step.value - earlier.value, step.value, accuracy):
             return replace(step, value=self._lower, pending=True)
         step = self._delegate(z, deadline)
         rose, self._lower = step.value > self._lower + 1e-3 * accuracy, step.value
         self._polished = self._polish(step.z, accuracy, deadline, True, step.own)
         return replace(self._polished or step, value=self._lower, pending=rose)
 
+    def _postpones(self, rise: float, level: float, accuracy: float) -> bool:
+        """While new points still matter to these integers, others need not be sought."""
+        size = sum(len(part.support) for part in self.problem.parts)
+        rough = accuracy > 0.21 * self.tol * abs(level) and size > self._size
+        self._size, self._waits = size, self._waits + 1
+        if rise > accuracy or (rough and self._waits <= MAX_WAITS):
+            return True
+        self._waits = 0
+        return False
+
     def _polish(
         self, z: Array, accuracy: float, deadline: float, hold: bool, own: Any = None
     ) -> Step | None:
-        """Cut at `z`, and at the best decision with its integers; that decision, if there is one."""
+        """Cut at `z` and at the best decision with its integers, and return that if it exists."""
         problem, outer = self.problem, self.problem.outer
         outcomes = problem.outcomes(z, own)
         for k, part in enumerate(problem.parts):
@@ -101,7 +118,8 @@ class Delegated:
             variable.set_value(number, skip_validation=True)
         try:
             copies = list(map(restate, problem.parts, outcomes, self._cuts))
-            results = self._run(deadline)
+            with _scaled(outer.objective, outer.sizes[0]):
+                results = self._run(deadline)
         except SolverError:
             for part, outcome in zip(problem.parts, outcomes, strict=True):
                 require_defined(part, part.support.points, outcome)
@@ -110,7 +128,7 @@ class Delegated:
         z[outer.integer] = z[outer.integer].round()
         proven = results.problem.lower_bound if outer.sign > 0 else results.problem.upper_bound
         if problem.is_discrete and proven is not None and np.isfinite(proven):
-            lower = min(lower, outer.sign * proven)
+            lower = min(lower, outer.sign * proven * outer.sizes[0])
         own = [np.array([[v.value for v in row] for row in rows], dtype=float) for rows in copies]
         return Step(z, problem.risks(z), lower, own)
 
@@ -118,7 +136,18 @@ class Delegated:
         while True:
             try:
                 return run_solver(*self.solvers[0], self.problem.model, 0.2 * self.tol, deadline)
-            except LicenceError:
+            except (LicenceError, Unsupported):
                 if len(self.solvers) == 1:
                     raise
                 self.solvers = self.solvers[1:]
+
+
+@contextmanager
+def _scaled(objective: Any, unit: float) -> Iterator[None]:
+    """A solver's tolerances are absolute, so it would call any point optimal in small units."""
+    expression = objective.expr
+    objective.set_value(expression / float(unit))
+    try:
+        yield
+    finally:
+        objective.set_value(expression)

@@ -22,6 +22,7 @@ class Embedded:
     """
 
     name = "embedded IPOPT and Clarabel"
+    is_local = True
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

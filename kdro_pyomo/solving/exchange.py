@@ -1,18 +1,20 @@
 """The exchange method: solve on a few points, add the worst violators, and repeat."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from kdro_pyomo.arrays import Array
-from kdro_pyomo.errors import InfeasibleError, SolverError, UnboundedError
+from kdro_pyomo.errors import SolverError
 from kdro_pyomo.scenarios.outcome import State
-from kdro_pyomo.solving.diagnosis import infeasibility, trouble
+from kdro_pyomo.solving.attempts import Attempts
+from kdro_pyomo.solving.diagnosis import trouble
 from kdro_pyomo.solving.examiner import Prover
 from kdro_pyomo.solving.judge import GAP_FLOOR, Candidate, Judge
-from kdro_pyomo.solving.problem import Problem, Step
+from kdro_pyomo.solving.problem import Problem, Step, telling
 from kdro_pyomo.solving.result import Round, Status
 
 __all__ = ["GAP_FLOOR", "Candidate", "Exchange"]
@@ -50,7 +52,7 @@ class Exchange:
         self.lower, self.most_scenarios = -np.inf, 0
         self.history: list[Round] = []
         self.notes: list[str] = []
-        self._started, self._keeps_margins = monotonic(), True
+        self._started, self._attempts = monotonic(), Attempts(problem, master)
 
     def gap(self, candidate: Candidate) -> float:
         return max(candidate.upper - self.lower, 0) / candidate.size
@@ -79,24 +81,27 @@ class Exchange:
             examiner.protect(whole_start=not problem.is_simple)
         judge.rescale(*problem.defined_start(z))
         accuracy = (0.3 * self.tol if warm else ROUGHEST) * problem.outer.sizes[0]
+        start = z
         while len(self.history) < max_rounds and idle <= PATIENCE:
-            unit = problem.outer.sizes[0]
             if not frozen:
-                step = self._solve_master(z, accuracy)
+                # The first decision is owed, whatever the time.
+                step = self._attempts.solve(z, accuracy, self.deadline if self.best else np.inf)
                 z, self.lower = step.z, step.value
-            candidate = judge.check(step, grown=bool(frozen))
-            if unit > 300 * problem.outer.sizes[0]:  # It was solved in far too coarse a unit.
-                self.lower = -np.inf
-            if self._closes(candidate) and not candidate.complete:
-                candidate = judge.recheck(candidate)
+            candidate = self._checked(step, grown=bool(frozen))
             self._record(candidate)
             if self._closes(candidate):
-                return Status.CONVERGED
+                enough = self.tol * candidate.size
+                better = self._attempts.escape(step, start, warm, enough, self.deadline)
+                if better is None:
+                    return Status.CONVERGED
+                z, start, self.lower, frozen, least = better, better, -np.inf, 0, np.inf
+                continue
             if monotonic() >= self.deadline and (self.best or len(self.history) >= GRACE_ROUNDS):
                 return Status.TIME_LIMIT
             grew = self._revise(candidate, prune=not frozen)
             accuracy, before = self._accuracy(candidate), accuracy
-            if not (grew or frozen or step.pending) and accuracy > 0.5 * before:
+            repeats = grew or frozen or step.pending or self.lower == -np.inf
+            if not repeats and accuracy > 0.5 * before:
                 accuracy = 0.03 * before  # Only a sharper master can still close the gap.
             if accuracy < 1e-12 * problem.outer.sizes[0]:
                 break
@@ -105,37 +110,22 @@ class Exchange:
             frozen = frozen + 1 if grew and self._stays(candidate, frozen) else 0
         return Status.STALLED
 
+    def _checked(self, step: Step, grown: bool) -> Candidate:
+        outer, sizes = self.problem.outer, self.problem.outer.sizes
+        candidate = self.judge.check(step, grown)
+        # After a far start, the master's tolerances were in a far too coarse or fine unit.
+        if not 1e-6 < sizes[0] / outer.sizes[0] < 300:
+            self.lower = -np.inf
+        # Nor need a master that was cut short have met the constraints.
+        doubtful = (sizes > 10 * outer.sizes) | (step.value == -np.inf)
+        if doubtful.any() and outer.is_violated(step.z)[doubtful].any():
+            return replace(candidate, feasible=False)
+        if self._closes(candidate) and not candidate.complete:
+            return self.judge.recheck(candidate)
+        return candidate
+
     def _closes(self, candidate: Candidate) -> bool:
         return candidate.feasible and candidate.settled and self.gap(candidate) <= self.tol
-
-    def _solve_master(self, z: Array, accuracy: float) -> Step:
-        # The first decision is owed, whatever the time.
-        deadline, parts = self.deadline if self.best else np.inf, self.problem.parts
-        more = [512, 64]
-        while True:
-            try:
-                return self.master.solve(z, accuracy, deadline)
-            except SolverError as error:
-                if any(part.margins.any() for part in parts):  # A limit may leave no room.
-                    self._keeps_margins = False
-                    for part in parts:
-                        part.margins[:] = 0
-                elif isinstance(error, InfeasibleError):
-                    raise infeasibility(self.problem, z, error) from None
-                elif not isinstance(error, UnboundedError):
-                    raise
-                elif more:  # More of the domain may bound the decision.
-                    count = more.pop()
-                    for part in parts:
-                        part.support = part.uncertainty.spread(
-                            part.support, len(part.support) + count
-                        )
-                else:
-                    raise UnboundedError(
-                        f"The objective {self.problem.outer.objective.name} improves without "
-                        "end; bound the decision. A block's `risk` must be minimised or bounded "
-                        "above, never rewarded."
-                    ) from None
 
     def _accuracy(self, candidate: Candidate) -> float:
         """The next master need only be as precise as the support is good."""
@@ -167,8 +157,10 @@ class Exchange:
             if prune and step.duals and step.pressure:
                 weights = step.duals[k].weights() + step.pressure[k]
                 weights += 0 if verdict.dual is step.duals[k] else verdict.dual.weights()
-                examiner.prune(weights, set(map(np.ndarray.tobytes, verdict.violators)))
-            if step.prices and self._keeps_margins:
+                examiner.prune(
+                    telling(part, weights), set(map(np.ndarray.tobytes, verdict.violators))
+                )
+            if step.prices and self._attempts.keeps_margins:
                 # Without a margin, a limit on a risk would be met only in the limit of rounds.
                 budget = 0.4 * self.tol * candidate.size / sum(map(len, step.prices))
                 part.margins = np.minimum(budget / step.prices[k].clip(1e-100), 1e-2 * part.scales)

@@ -31,21 +31,29 @@ _OPTIMAL = (
 )
 
 
-def find_solver(name: str) -> Any:
+class Unsupported(SolverError):
+    """The solver's interface cannot write the model."""
+
+
+def find_solver(name: str, ordered_sets: bool = False) -> Any:
+    # Gurobi's nonlinear interface takes no SOS rows.
+    interface = (
+        "gurobi_direct" if name == "gurobi" and ordered_sets else _INTERFACES.get(name, name)
+    )
     with LoggingIntercept(module="pyomo", level=logging.ERROR):
-        solver = SolverFactory(_INTERFACES.get(name, name))
+        solver = SolverFactory(interface)
         if solver.available(exception_flag=False):
             return solver
     remedy = next((how for key, how in _INSTALL.items() if key in name), "check its name and PATH")
     raise SolverUnavailableError(f"The solver {name!r} is not available; {remedy}.")
 
 
-def discrete_solvers(purpose: str) -> list[tuple[str, Any]]:
+def discrete_solvers(purpose: str, ordered_sets: bool = False) -> list[tuple[str, Any]]:
     """The installed solvers that take integers with cones, and prove global optimality."""
     found = []
     for name in _INTERFACES:
         try:
-            found.append((name, find_solver(name)))
+            found.append((name, find_solver(name, ordered_sets)))
         except SolverUnavailableError:
             continue
     if not found:
@@ -56,19 +64,26 @@ def discrete_solvers(purpose: str) -> list[tuple[str, Any]]:
     return found
 
 
+def _options(name: str, gap: float, deadline: float) -> dict[str, float]:
+    known = {
+        "gurobi": (
+            {"MIPGap": gap, "MIPGapAbs": 0, "BarQCPConvTol": 1e-7, "FeasibilityTol": 1e-7},
+            "TimeLimit",
+        ),
+        "scip": ({"limits/gap": gap}, "limits/time"),
+        # Relaxed bounds would put the optimistic end out of reach of an objective of 0.
+        "ipopt": ({"bound_relax_factor": 1e-12}, "max_cpu_time"),
+    }
+    for word, (options, clock) in known.items():
+        if word in name:
+            seconds = max(deadline - monotonic(), 1e-2)
+            return options | ({clock: seconds} if np.isfinite(seconds) else {})
+    return {}
+
+
 def run_solver(name: str, solver: Any, model: Any, gap: float, deadline: float) -> Any:
-    """Solve and load the solution, or raise a typed error."""
-    seconds, options = deadline - monotonic(), {}
-    if "gurobi" in name:
-        options = {"MIPGap": gap, "MIPGapAbs": 0, "BarQCPConvTol": 1e-7, "FeasibilityTol": 1e-7}
-        options |= {"TimeLimit": max(seconds, 1e-2)} if np.isfinite(seconds) else {}
-    elif "scip" in name:
-        options = {"limits/gap": gap} | (
-            {"limits/time": max(seconds, 1e-2)} if np.isfinite(seconds) else {}
-        )
-    elif "ipopt" in name and np.isfinite(seconds):
-        options = {"max_cpu_time": max(seconds, 1e-2)}
-    options = {key: setting for key, setting in options.items() if key not in solver.options}
+    """Solve and load the solution, or raise a typed error. The solver's own options prevail."""
+    options = {k: v for k, v in _options(name, gap, deadline).items() if k not in solver.options}
     try:
         with LoggingIntercept(module="pyomo", level=logging.ERROR):
             results = solver.solve(model, load_solutions=False, options=options)
@@ -81,7 +96,7 @@ def run_solver(name: str, solver: Any, model: Any, gap: float, deadline: float) 
                 "200 variables once a term is quadratic; get a full one, or use solver='scip' "
                 "(pip install pyscipopt), or for a continuous model leave `solver` out."
             ) from None
-        raise SolverError(f"The solver {name} cannot take this model: {error}") from error
+        raise Unsupported(f"The solver {name} cannot take this model: {error}") from error
     condition = results.solver.termination_condition
     if condition == TerminationCondition.userInterrupt:
         raise KeyboardInterrupt

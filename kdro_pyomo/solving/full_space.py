@@ -1,6 +1,6 @@
 """The master with every scenario's own variables in it: by Clarabel if linear, else by IPOPT."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +15,7 @@ from kdro_pyomo.scenarios.compiled import Smooth
 from kdro_pyomo.scenarios.ipopt import SOLVED, embedded_ipopt, run
 from kdro_pyomo.scenarios.outcome import Outcome, State
 from kdro_pyomo.solving.assembly import Elements, assemble
-from kdro_pyomo.solving.conic import solve_conic
+from kdro_pyomo.solving.conic import solve_conic, widened
 from kdro_pyomo.solving.problem import Problem, Step
 
 CONE_FLOOR = 1e-7  # IPOPT fails at w = 0 with less, and more shows in the objective.
@@ -70,14 +70,20 @@ class FullSpace:
 
     def solve_linear(self, z: Array) -> Step:
         program, places = self.program, []
+        on_losses, on_rows = np.zeros((2, program.size))
         for group in self.groups:
             rows, equal = group.linearised(), group.is_equality()
+            effects = np.abs(rows.values) / np.abs(rows.constant).clip(1)[rows.rows]
+            of_loss = rows.rows % group.smooth.height < group.outputs.shape[1]
+            np.maximum.at(on_rows, rows.columns, effects)
+            np.maximum.at(on_losses, rows.columns[of_loss], np.abs(rows.values[of_loss]))
             places.append((equal, program.equal(rows[equal], 0), program.at_most(rows[~equal], 0)))
         sizes, decision = np.ones(program.size), slice(len(self.own), len(z))
         sizes[decision] = np.abs(z[decision]).clip(1)
         for part, own in zip(self.problem.parts, self.own, strict=True):
             sizes[own] = part.evaluator.system.own_sizes.clip(1)
-        solution = solve_conic(program, self.layout.cost, sizes)
+        (lower, upper), effects = program.bounds(), np.where(on_losses > 0, on_losses, on_rows)
+        solution = solve_conic(program, self.layout.cost, widened(sizes, effects, upper - lower))
         duals = []
         for equal, equalities, inequalities in places:
             duals.append(np.zeros(len(equal)))
@@ -103,17 +109,11 @@ class FullSpace:
             embedded_ipopt(nlp, options, no_nlp_grad=True, **derivatives),
             x0=start, lbx=lower, ubx=upper, lbg=np.where(np.concatenate(equal), 0, -np.inf), ubg=0,
         )  # fmt: skip
-        if status == "Infeasible_Problem_Detected":
-            raise LeastInfeasible(solution["x"][: len(z)])
-        if status == "Diverging_Iterates" or (status not in SOLVED and solution["f"][0] < -1e9):
-            raise UnboundedError("The objective improves without end.")
-        if status not in SOLVED:
-            raise SolverError(
-                f"IPOPT stopped with {status}. Initialise the model, for example by solving it "
-                "once at its nominal values, and check that it is smooth and well scaled."
-            )
+        _require_solved(solution, status, len(z))
         multipliers, *duals = np.split(solution["lam_g"], np.cumsum([len(e) for e in equal])[:-1])
-        return self._step(solution["x"], multipliers, duals)
+        step = self._step(solution["x"], multipliers, duals)
+        slack = self.problem.outer.sizes[0] * _duality_gap(solution, lower, upper)
+        return replace(step, value=step.value - slack)
 
     def _start(self, z: Array, outcomes: list[Outcome]) -> Array:
         start = np.zeros(self.program.size)
@@ -134,6 +134,25 @@ class FullSpace:
         return self.problem.step(
             self.layout, y[: self.layout.program.size], multipliers, own, pressure
         )
+
+
+def _require_solved(solution: dict[str, Array], status: str, decisions: int) -> None:
+    if status == "Infeasible_Problem_Detected":
+        raise LeastInfeasible(solution["x"][:decisions])
+    if status == "Diverging_Iterates" or (status not in SOLVED and solution["f"][0] < -1e9):
+        raise UnboundedError("The objective improves without end.")
+    if status not in SOLVED:
+        raise SolverError(
+            f"IPOPT stopped with {status}. Initialise the model, for example by solving it "
+            "once at its nominal values, and check that it is smooth and well scaled."
+        )
+
+
+def _duality_gap(solution: dict[str, Array], lower: Array, upper: Array) -> float:
+    """How far above the optimum the barrier may have left IPOPT, above all if "acceptable"."""
+    distances = np.where(solution["lam_x"] > 0, upper, lower) - solution["x"]
+    at_bounds = solution["lam_x"] @ np.where(np.isfinite(distances), distances, 0)
+    return max(float(at_bounds - solution["lam_g"] @ solution["g"]), 0.0)
 
 
 @lru_cache(256)

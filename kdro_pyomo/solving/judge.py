@@ -6,6 +6,7 @@ import numpy as np
 
 from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.scenarios.outcome import Outcome
+from kdro_pyomo.scenarios.sizes import blurred
 from kdro_pyomo.solving.examiner import Examiner, Prover, Verdict
 from kdro_pyomo.solving.frozen import tightest, usable_rows
 from kdro_pyomo.solving.problem import Dualised, Problem, Step
@@ -71,13 +72,20 @@ class Judge:
         self.examiners = [Examiner(part, prover) for part in problem.parts]
 
     def rescale(self, z: Array, outcomes: list[Outcome]) -> None:
-        z = z.copy()
-        for k, (part, outcome) in enumerate(zip(self.problem.parts, outcomes, strict=True)):
+        problem, z = self.problem, z.copy()
+        problem.is_unmeasured = bool(np.abs(z[len(outcomes) :]).max(initial=0) <= 1)
+        for k, (part, outcome) in enumerate(zip(problem.parts, outcomes, strict=True)):
             part.rescale(outcome.own, outcome.signals)
             if not part.evaluator.optimises:
                 outcome.excess[:] = part.evaluator.system.excess(outcome.own, outcome.rows)
-            z[k] = finite(outcome.signals[:, 0]).mean() / part.scales[0]
-        self.problem.outer.measure(z)
+            losses = finite(outcome.signals[:, 0])
+            if np.abs(losses).max() <= 1e-3 * part.scales[0] and not part.evaluator.optimises:
+                near = problem.outcomes(blurred(z))[k].signals[:, 0]
+                change = np.abs(near - losses)
+                part.scales[0] = change[np.isfinite(change)].max(initial=part.scales[0])
+                problem.decide(z)
+            z[k] = losses.mean() / part.scales[0]
+        problem.outer.measure(z)
 
     def check(self, step: Step, grown: bool) -> Candidate:
         """A quick check; `grown` if the supports have more points than `step` was solved on."""

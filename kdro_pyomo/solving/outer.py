@@ -15,6 +15,7 @@ from kdro_pyomo.scenarios.components import distinct, is_free, leaves, names_of
 from kdro_pyomo.scenarios.evaluator import limits_of, starting_values, values_of
 from kdro_pyomo.scenarios.outcome import FEASIBILITY
 from kdro_pyomo.scenarios.rows import rows_of, smoothed
+from kdro_pyomo.scenarios.sizes import blurred, constraint_sizes
 from kdro_pyomo.scenarios.survey import Survey
 from kdro_pyomo.scenarios.tape import record
 
@@ -87,6 +88,12 @@ class Outer:
     def objective_of(self, rows: Array) -> float:
         return float(kinks.evaluate(self.tree, rows[None])[0])
 
+    def is_violated(self, z: Array) -> Array:
+        """For each row, whether it is a constraint that `z` breaks."""
+        rows = self.values(z) / self.sizes
+        rows[self.outputs], rows[self.equalities] = 0, np.abs(rows[self.equalities])
+        return rows > FEASIBILITY
+
     def jacobian(self, z: Array) -> Array:
         jacobian, dense = self.compiled.jacobian, np.zeros((self.compiled.height, len(z)))
         dense[jacobian.rows, jacobian.columns] = jacobian(z[None], z[None, :0], self.parameters)[0]
@@ -99,11 +106,21 @@ class Outer:
         entries, rows = (finite(x) for x in (entries, rows))
         of_risk, slopes = jacobian.columns < count, np.zeros((len(rows), count))
         slopes[jacobian.rows[of_risk], jacobian.columns[of_risk]] = entries[of_risk]
-        spans = np.abs(z).clip(1e-2)[jacobian.columns] * ~of_risk
+        entries, at = entries * ~of_risk, z[jacobian.columns]
+        spans = np.abs(at).clip(1e-2)
         terms = np.bincount(jacobian.rows, np.abs(entries) * spans, len(rows))
         risks = np.abs(slopes).sum(axis=1)
         self.sizes = np.maximum(terms, risks)
+        if self.rows:
+            linear, exact = (
+                np.bincount(jacobian.rows, x, len(rows))
+                for x in (entries * at, np.abs(entries * at))
+            )
+            self.sizes = np.maximum(constraint_sizes(exact, terms, rows - linear), risks)
+            self.sizes[risks == 0] = np.maximum(self.sizes, np.abs(rows))[risks == 0]
         top = np.max([risks, 1e-2 * np.abs(rows), 1e-3 * terms], axis=0)[self.outputs].max()
+        if not risks[self.outputs].any() and np.abs(rows[self.outputs]).max() <= 1e-3 * top:
+            top = max(top, np.abs(finite(self.values(blurred(z)) - rows))[self.outputs].max())
         self.sizes[self.outputs] = top
         self.sizes[self.sizes == 0] = 1
         return slopes

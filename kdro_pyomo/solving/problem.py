@@ -77,6 +77,8 @@ class Step:
         For each block, what a unit of each signal's risk costs the objective.
     pending : bool
         Whether the master would do better on the same support if called again.
+    hessian : ndarray or None
+        The Lagrangian's in z, if it is known to have negative curvature.
     """
 
     z: Array
@@ -87,6 +89,7 @@ class Step:
     pressure: list[Array] | None = None
     prices: list[Array] | None = None
     pending: bool = False
+    hessian: Array | None = None
 
 
 class Problem:
@@ -105,6 +108,8 @@ class Problem:
         ]
         self.outer = Outer(survey, self.parts)
         self.origin = self.outer.current()
+        # Whether the scales were taken near the decision 0, where a loss may all but vanish.
+        self.is_unmeasured = False
         # With one risk that is also the objective, the master's dual is already the tightest.
         # KernelCVaR has no search that would see by how much linearised losses miss it.
         only = self.parts[0]
@@ -182,6 +187,12 @@ class Problem:
     def risks(self, z: Array) -> Array:
         """Each block's `bound` in the loss's units."""
         return z[: len(self.parts)] * [part.scales[0] for part in self.parts]
+
+
+def telling(part: Part, weights: Array) -> Array:
+    """Weights to prune by. A tiny ball moves too little mass to mark the points that it uses."""
+    radius = part.uncertainty.radius
+    return weights / min(1e3 * radius, 1) if radius else weights
 
 
 def require_defined(part: Part, points: Array, outcome: Outcome) -> None:

@@ -25,10 +25,11 @@ _CONTINUOUS_ONLY = ("ipopt", "conopt", "snopt", "minos")
 
 
 def choose_master(problem: Problem, solver: Any, tol: float) -> Any:
+    ordered = bool(problem.outer.ordered.any())
     if solver is None:
         if not problem.is_discrete:
             return Embedded(problem)
-        return Delegated(problem, discrete_solvers("A model with integer variables"), tol)
+        return Delegated(problem, discrete_solvers("A model with integer variables", ordered), tol)
     name = solver if isinstance(solver, str) else str(getattr(solver, "name", solver)).lower()
     if problem.is_discrete and any(word in name for word in _CONTINUOUS_ONLY):
         every = [*problem.outer.variables, *(v for p in problem.parts for v in p.template.own)]
@@ -39,9 +40,8 @@ def choose_master(problem: Problem, solver: Any, tol: float) -> Any:
         )
     if not isinstance(solver, str) and not hasattr(solver, "solve"):
         raise ModelError(f"solver is {solver!r}; pass a Pyomo solver or its name.")
-    return Delegated(
-        problem, [(name, find_solver(name) if isinstance(solver, str) else solver)], tol
-    )
+    found = find_solver(name, ordered) if isinstance(solver, str) else solver
+    return Delegated(problem, [(name, found)], tol)
 
 
 def start_support(part: Part) -> None:
