@@ -32,9 +32,11 @@ class Elastic:
         rows, own = compiled.rows, compiled.own
         row_sizes, limits = ca.SX.sym("sizes", compiled.height), ca.SX.sym("limits", len(index), 2)
         equalities = rows[system.equalities, 0]
-        misses, loss, slack = ca.SX.sym("misses", equalities.numel()), *ca.SX.sym("s", 2).elements()
+        misses = ca.SX.sym("misses", equalities.numel())
+        loss, slack = ca.SX.sym("loss"), ca.SX.sym("slack")
         allowances = ca.SX.sym("allowances", len(system.trees) - 1)
-        covers, hard = [], []
+        covers: list[Any] = []
+        hard: list[Any] = []
 
         def cover(terms: list[Any]) -> Any:
             covers.append(ca.SX.sym("cover"))

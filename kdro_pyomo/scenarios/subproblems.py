@@ -77,7 +77,7 @@ class Subproblems:
                 elif split and len(batch) > 1:
                     batches += np.array_split(batch, 2)
         else:
-            for k in live:
+            for k in live.tolist():
                 found[k], multipliers[k], state[k] = self._nonlinear(
                     limits[k], found[k], data[k], parameters, False
                 )

@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from kdro_pyomo.arrays import Array
-from kdro_pyomo.errors import InfeasibleError, SolverError, UnboundedError, UndefinedError
+from kdro_pyomo.errors import (
+    InfeasibleError,
+    LicenceError,
+    SolverError,
+    UnboundedError,
+    UndefinedError,
+)
 from kdro_pyomo.solving.diagnosis import infeasibility
 from kdro_pyomo.solving.problem import Problem, Step
 from kdro_pyomo.solving.saddles import nudged
@@ -24,10 +30,13 @@ class Attempts:
 
     def __init__(self, problem: Problem, master: Any) -> None:
         self.problem, self.master = problem, master
-        self.keeps_margins, self._escapes = True, 0
+        self.keeps_margins, self._escapes, self._calls = True, 0, 0
 
     def solve(self, z: Array, accuracy: float, deadline: float) -> Step:
         problem, first, counts = self.problem, None, list(MORE_POINTS)
+        # Scales that were taken near the decision 0 may be those of a loss that all but vanishes.
+        unmeasured = not self._calls and np.abs(z[len(problem.parts) :]).max(initial=0) <= 1
+        self._calls += 1
         while True:
             try:
                 return self.master.solve(z, accuracy, deadline)
@@ -37,14 +46,16 @@ class Attempts:
                     for part in problem.parts:
                         part.margins[:] = 0
                     continue
+                if isinstance(error, LicenceError) or error.__cause__:  # No retry would help.
+                    raise
                 first = first or error
                 unbounded = isinstance(first, UnboundedError)
-                if not counts or not (unbounded or problem.is_unmeasured):
+                if not counts or not (unbounded or unmeasured):
                     raise self._explained(first, z) from None
             count = counts.pop(0)
             for part in problem.parts if unbounded else []:  # More of the domain may bound it.
                 part.support = part.uncertainty.spread(part.support, len(part.support) + count)
-            if problem.is_unmeasured:  # The optimum may be too many scales away to be seen.
+            if unmeasured:  # The optimum may be too many scales away to be seen.
                 for part in problem.parts:
                     part.scales[0] *= COARSENING
                 problem.outer.measure(z)

@@ -16,7 +16,7 @@ from pyomo.core import value
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.errors import LicenceError, SolverError
 from kdro_pyomo.solving.embedded import Embedded
-from kdro_pyomo.solving.external import Unsupported, run_solver
+from kdro_pyomo.solving.external import run_solver
 from kdro_pyomo.solving.frozen import tightest, usable_rows
 from kdro_pyomo.solving.problem import Dualised, Problem, Step, require_defined
 from kdro_pyomo.solving.restatement import restate
@@ -136,8 +136,9 @@ class Delegated:
         while True:
             try:
                 return run_solver(*self.solvers[0], self.problem.model, 0.2 * self.tol, deadline)
-            except (LicenceError, Unsupported):
-                if len(self.solvers) == 1:
+            except SolverError as error:
+                refused = isinstance(error, LicenceError) or error.__cause__ is not None
+                if not refused or len(self.solvers) == 1:
                     raise
                 self.solvers = self.solvers[1:]
 

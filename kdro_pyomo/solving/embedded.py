@@ -28,13 +28,15 @@ class Embedded:
         self.problem = problem
         self.is_cheap = True
         self._sequential = sequential.Sequential(problem)
-        self._failures = 0
+        self._failures = self._misjudged = 0
 
     def solve(self, z: Array, accuracy: float, deadline: float, pinned: Any = None) -> Step:
         problem = self.problem
         if problem.is_linear:
             try:
-                return FullSpace(problem, pinned).solve_linear(z)
+                step = FullSpace(problem, pinned).solve_linear(z, wary=self._misjudged < 3)
+                self._misjudged += step.value == -np.inf
+                return step
             except SolverError as error:
                 if type(error) is not SolverError:
                     raise

@@ -99,10 +99,7 @@ class Exchange:
             if monotonic() >= self.deadline and (self.best or len(self.history) >= GRACE_ROUNDS):
                 return Status.TIME_LIMIT
             grew = self._revise(candidate, prune=not frozen)
-            accuracy, before = self._accuracy(candidate), accuracy
-            repeats = grew or frozen or step.pending or self.lower == -np.inf
-            if not repeats and accuracy > 0.5 * before:
-                accuracy = 0.03 * before  # Only a sharper master can still close the gap.
+            accuracy = self._accuracy(candidate, accuracy, grew or bool(frozen) or step.pending)
             if accuracy < 1e-12 * problem.outer.sizes[0]:
                 break
             distance = self.gap(candidate) + candidate.doubts()[1]
@@ -121,18 +118,25 @@ class Exchange:
         if doubtful.any() and outer.is_violated(step.z)[doubtful].any():
             return replace(candidate, feasible=False)
         if self._closes(candidate) and not candidate.complete:
-            return self.judge.recheck(candidate)
+            quick, candidate = candidate, self.judge.recheck(candidate)
+            # Quick searches have just missed this much, so an earlier bound is as doubtful.
+            missed = candidate.upper - quick.upper > 10 * self.tol * quick.size
+            if missed and candidate.feasible and self.best and not self.best.complete:
+                self.best = None
         return candidate
 
     def _closes(self, candidate: Candidate) -> bool:
         return candidate.feasible and candidate.settled and self.gap(candidate) <= self.tol
 
-    def _accuracy(self, candidate: Candidate) -> float:
+    def _accuracy(self, candidate: Candidate, before: float, changes: bool) -> float:
         """The next master need only be as precise as the support is good."""
         unit, wanted = self.problem.outer.sizes[0], 0.2 * self.tol * candidate.size
         if not self.problem.is_simple:
             wanted = min(wanted, 0.3 * self.leeway * unit)
-        return max(min(0.1 * sum(candidate.doubts()), ROUGHEST) * unit, wanted)
+        accuracy = max(min(0.1 * sum(candidate.doubts()), ROUGHEST) * unit, wanted)
+        if changes or self.lower == -np.inf or accuracy <= 0.5 * before:
+            return accuracy
+        return 0.03 * before  # Only a sharper master can still close the gap.
 
     def _stays(self, candidate: Candidate, frozen: int) -> bool:
         """Whether to improve the support again before paying for another decision."""

@@ -31,10 +31,6 @@ _OPTIMAL = (
 )
 
 
-class Unsupported(SolverError):
-    """The solver's interface cannot write the model."""
-
-
 def find_solver(name: str, ordered_sets: bool = False) -> Any:
     # Gurobi's nonlinear interface takes no SOS rows.
     interface = (
@@ -96,9 +92,10 @@ def run_solver(name: str, solver: Any, model: Any, gap: float, deadline: float) 
                 "200 variables once a term is quadratic; get a full one, or use solver='scip' "
                 "(pip install pyscipopt), or for a continuous model leave `solver` out."
             ) from None
-        raise Unsupported(f"The solver {name} cannot take this model: {error}") from error
+        raise SolverError(f"The solver {name} cannot take this model: {error}") from error
     condition = results.solver.termination_condition
-    if condition == TerminationCondition.userInterrupt:
+    # SCIP and Gurobi catch Ctrl-C themselves, which Pyomo reports under either name.
+    if condition in (TerminationCondition.userInterrupt, TerminationCondition.resourceInterrupt):
         raise KeyboardInterrupt
     if condition in (TerminationCondition.infeasible, TerminationCondition.infeasibleOrUnbounded):
         raise InfeasibleError(f"{name} reports {condition}.")

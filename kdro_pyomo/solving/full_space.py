@@ -18,6 +18,7 @@ from kdro_pyomo.solving.assembly import Elements, assemble
 from kdro_pyomo.solving.conic import solve_conic, widened
 from kdro_pyomo.solving.problem import Problem, Step
 
+TRUSTED_GROWTH = 1e4
 CONE_FLOOR = 1e-7  # IPOPT fails at w = 0 with less, and more shows in the objective.
 
 
@@ -47,7 +48,7 @@ class FullSpace:
                 self.layout.outputs[None], outer.sizes, outer.equalities.start,
             )
         ]  # fmt: skip
-        self.own = []
+        self.own: list[Array] = []
         for part, discretised, shared in zip(
             problem.parts, self.layout.parts, outer.columns, strict=True
         ):
@@ -68,28 +69,39 @@ class FullSpace:
                 )
             )  # fmt: skip
 
-    def solve_linear(self, z: Array) -> Step:
-        program, places = self.program, []
-        on_losses, on_rows = np.zeros((2, program.size))
-        for group in self.groups:
-            rows, equal = group.linearised(), group.is_equality()
-            effects = np.abs(rows.values) / np.abs(rows.constant).clip(1)[rows.rows]
-            of_loss = rows.rows % group.smooth.height < group.outputs.shape[1]
-            np.maximum.at(on_rows, rows.columns, effects)
-            np.maximum.at(on_losses, rows.columns[of_loss], np.abs(rows.values[of_loss]))
+    def solve_linear(self, z: Array, wary: bool) -> Step:
+        """If `wary`, a solution far larger than expected is not taken for a bound."""
+        program, places, linear = self.program, [], [group.linearised() for group in self.groups]
+        for group, rows in zip(self.groups, linear, strict=True):
+            equal = group.is_equality()
             places.append((equal, program.equal(rows[equal], 0), program.at_most(rows[~equal], 0)))
-        sizes, decision = np.ones(program.size), slice(len(self.own), len(z))
-        sizes[decision] = np.abs(z[decision]).clip(1)
-        for part, own in zip(self.problem.parts, self.own, strict=True):
-            sizes[own] = part.evaluator.system.own_sizes.clip(1)
-        (lower, upper), effects = program.bounds(), np.where(on_losses > 0, on_losses, on_rows)
-        solution = solve_conic(program, self.layout.cost, widened(sizes, effects, upper - lower))
+        sizes = self._sizes(z, linear)
+        solution = solve_conic(program, self.layout.cost, sizes)
         duals = []
         for equal, equalities, inequalities in places:
             duals.append(np.zeros(len(equal)))
             duals[-1][equal] = solution.prices[equalities]
             duals[-1][~equal] = solution.multipliers[inequalities]
-        return self._step(solution.y, solution.multipliers, duals)
+        step = self._step(solution.y, solution.multipliers, duals)
+        # Clarabel's tolerances then hide errors of 40%. The next round knows the sizes.
+        large = np.abs(solution.y) > TRUSTED_GROWTH * sizes
+        misjudged = large[len(self.own) : len(z)].any() or large[self.layout.program.size :].any()
+        return replace(step, value=-np.inf) if wary and misjudged else step
+
+    def _sizes(self, z: Array, linear: list[Affine]) -> Array:
+        """The magnitudes to expect: the last ones, or what it takes to move a loss or a row."""
+        sizes, decision = np.ones(self.program.size), slice(len(self.own), len(z))
+        sizes[decision] = np.abs(z[decision]).clip(1)
+        for part, own in zip(self.problem.parts, self.own, strict=True):
+            sizes[own] = part.evaluator.system.own_sizes.clip(1)
+        on_losses, on_rows = np.zeros((2, len(sizes)))
+        for group, rows in zip(self.groups, linear, strict=True):
+            slopes = np.abs(rows.values)
+            of_loss = rows.rows % group.smooth.height < group.outputs.shape[1]
+            np.maximum.at(on_losses, rows.columns[of_loss], slopes[of_loss])
+            np.maximum.at(on_rows, rows.columns, slopes / np.abs(rows.constant).clip(1)[rows.rows])
+        lower, upper = self.program.bounds()
+        return widened(sizes, np.where(on_losses > 0, on_losses, on_rows), upper - lower)
 
     def solve_nonlinear(self, z: Array, outcomes: list[Outcome], options: dict[str, Any]) -> Step:
         program, start = self.program, self._start(z, outcomes)

@@ -73,7 +73,6 @@ class Judge:
 
     def rescale(self, z: Array, outcomes: list[Outcome]) -> None:
         problem, z = self.problem, z.copy()
-        problem.is_unmeasured = bool(np.abs(z[len(outcomes) :]).max(initial=0) <= 1)
         for k, (part, outcome) in enumerate(zip(problem.parts, outcomes, strict=True)):
             part.rescale(outcome.own, outcome.signals)
             if not part.evaluator.optimises:
@@ -130,10 +129,8 @@ class Judge:
         enough = self.tol * np.minimum(
             np.maximum(np.abs(risks), GAP_FLOOR * scales), size / leverage
         )
-        limited, allowed = (
-            slopes[outer.outputs.stop :].any(axis=0),
-            step.granted + self.leeway * scales,
-        )
+        limited = np.asarray(slopes[outer.outputs.stop :].any(axis=0))
+        allowed = step.granted + self.leeway * scales
         needs = np.where(limited, np.clip(allowed - risks, self.leeway * scales, enough), enough)
         verdicts = [
             examiner.examine(dual, outcome, need, self.leeway, thorough)
@@ -144,15 +141,22 @@ class Judge:
         uppers = np.array([verdict.upper[0] for verdict in verdicts])
         z[:count] = uppers / scales
         values = outer.values(z)
-        # A risk above what the master granted may still be within every limit.
-        met = (values <= self.leeway * outer.sizes)[:, None] | (uppers <= allowed)
-        met[outer.equalities] = uppers <= allowed
-        feasible = (met | (slopes == 0))[outer.outputs.stop :].all() and all(
+        feasible = self._is_feasible(verdicts, values, slopes, uppers <= allowed)
+        settled = self.problem.is_simple or (uppers - risks <= enough).all()
+        return Candidate(
+            step, verdicts, outer.objective_of(values), size, feasible, bool(settled), limited
+        )
+
+    def _is_feasible(
+        self, verdicts: list[Verdict], values: Array, slopes: Array, granted: Array
+    ) -> bool:
+        """`granted` marks the risks that are no higher than the master allowed them to be."""
+        outer = self.problem.outer
+        # A higher risk may still be within every limit.
+        met = (values <= self.leeway * outer.sizes)[:, None] | granted
+        met[outer.equalities] = granted
+        return bool((met | (slopes == 0))[outer.outputs.stop :].all()) and all(
             not len(v.broken.points)
             and (v.upper <= self.leeway * v.dual.discretised.scales)[1:].all()
             for v in verdicts
-        )
-        settled = self.problem.is_simple or (uppers - risks <= enough).all()
-        return Candidate(
-            step, verdicts, outer.objective_of(values), size, bool(feasible), bool(settled), limited
         )

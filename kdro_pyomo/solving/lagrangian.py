@@ -63,7 +63,7 @@ class Lagrangian:
         total = self.outer_seeds @ at.outer
         for width, seeds, outcome in zip(self._widths, self.seeds, at.outcomes, strict=True):
             total += np.vdot(seeds, np.hstack([outcome.rows[:, :width], outcome.excess]))
-        return total
+        return float(total)
 
     def hessian(self, z: Array, models: list[Reduced]) -> Array:
         outer, total = self.problem.outer, np.zeros((len(z), len(z)))

@@ -41,7 +41,7 @@ class Dualised:
     def risks(self) -> Array:
         """Each signal's risk on the support, in the user's units."""
         bounds = [certificate.bound(self.y)[0] for certificate in self.discretised.certificates]
-        return bounds * self.discretised.scales
+        return np.array(bounds) * self.discretised.scales
 
     def weights(self) -> Array:
         """How much each support point matters to any condition."""
@@ -108,8 +108,6 @@ class Problem:
         ]
         self.outer = Outer(survey, self.parts)
         self.origin = self.outer.current()
-        # Whether the scales were taken near the decision 0, where a loss may all but vanish.
-        self.is_unmeasured = False
         # With one risk that is also the objective, the master's dual is already the tightest.
         # KernelCVaR has no search that would see by how much linearised losses miss it.
         only = self.parts[0]

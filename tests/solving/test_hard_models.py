@@ -7,7 +7,7 @@ import pytest
 import kdro_pyomo as kd
 from benchmarks.instances import LeastSquares
 from tests.block.oracles import POINTS, SAMPLES, block, least_risk, worst_mean
-from tests.solving.cases import scalar, square
+from tests.solving.cases import robust_farmer, scalar, square
 
 
 def with_recourse(cost, unit=1.0, start=0.0, **changes):
@@ -269,3 +269,31 @@ def test_a_loss_that_vanishes_at_an_infeasible_start(power, need):
     m.need, m.cost = pyo.Constraint(expr=m.x >= need), pyo.Objective(expr=m.xi * m.x**power)
     m.dro = block([m.xi])
     assert_solves(m, need**power * worst_mean(POINTS))
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e4, 1e5, 1e8])
+@pytest.mark.parametrize(("radius", "expected"), [(0, -108_390), (0.1, -96_689.86)])
+def test_a_farm_of_any_size(radius, expected, unit):
+    m = robust_farmer(radius)
+    m.sell[2].setub(6000 * unit)
+    m.land.set_value(sum(m.acres.values()) <= 500 * unit)
+    for k, need in enumerate([200, 240]):
+        m.feed[k].set_value(m.harvest[k] * m.acres[k] + m.buy[k] - m.sell[k] >= need * unit)
+    assert_solves(m, expected * unit)
+
+
+def test_recourse_that_starts_on_a_maximum():
+    m = pyo.ConcreteModel()
+    m.xi, m.x, m.y = pyo.Param(initialize=1, mutable=True), pyo.Var(), pyo.Var()
+    m.cost = pyo.Objective(expr=square(m.x, m.xi) + square(m.y**2, m.xi))
+    m.dro = block([m.xi], first_stage=[m.x])
+    assert_solves(m, least_risk(square))
+
+
+def test_a_time_limit_leaves_a_decision_within_its_constraints():
+    m = pyo.ConcreteModel()
+    m.xi, m.x = pyo.Param(initialize=1, mutable=True), pyo.Var(initialize=0.1)
+    m.limit, m.cost = pyo.Constraint(expr=m.x**2 <= 1), pyo.Objective(expr=square(0.1 * m.x, m.xi))
+    m.dro = block([m.xi], domain=kd.Box(0.5, 2))
+    kd.solve(m, time_limit=0)
+    assert m.x.value <= 1 + 1e-5

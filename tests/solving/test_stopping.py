@@ -3,6 +3,7 @@
 import numpy as np
 import pyomo.environ as pyo
 import pytest
+from pyomo.opt import SolverResults
 
 import kdro_pyomo as kd
 from kdro_pyomo.scenarios.evaluator import Evaluator
@@ -130,3 +131,18 @@ def test_a_loose_solver_gives_no_false_optimum():
     loose = dict.fromkeys(["tol", "compl_inf_tol", "dual_inf_tol", "constr_viol_tol"], 0.3)
     result = kd.solve(scalar(square), pyo.SolverFactory("ipopt", options=loose), tol=1e-4)
     assert result.objective >= least_risk(square) * (1 - 1e-5)
+
+
+def test_an_interrupt_that_a_solver_caught_is_passed_on():
+    class Interrupted:
+        name, options = "interrupted", ()
+
+        def solve(self, model, **_):
+            results = SolverResults()
+            results.solver.termination_condition = pyo.TerminationCondition.resourceInterrupt
+            return results
+
+    m = scalar(square, start=3.0)
+    with pytest.raises(KeyboardInterrupt):
+        kd.solve(m, Interrupted())
+    assert m.x.value == 3
