@@ -116,12 +116,13 @@ class FullSpace:
         inequalities, equalities = map(Affine.stack, (program.inequalities, program.equalities))
         linear = Affine.stack([inequalities, equalities])
         equal = [np.arange(len(linear)) >= len(inequalities), *(g.is_equality() for g in groups)]
+        is_equality = np.concatenate(equal)
         nlp, derivatives = assemble(program.size, self.layout.cost, linear, groups)
         solution, status = run(
             embedded_ipopt(nlp, options, no_nlp_grad=True, **derivatives),
-            x0=start, lbx=lower, ubx=upper, lbg=np.where(np.concatenate(equal), 0, -np.inf), ubg=0,
+            x0=start, lbx=lower, ubx=upper, lbg=np.where(is_equality, 0, -np.inf), ubg=0,
         )  # fmt: skip
-        _require_solved(solution, status, len(z))
+        _require_solved(solution, status, is_equality, len(z))
         multipliers, *duals = np.split(solution["lam_g"], np.cumsum([len(e) for e in equal])[:-1])
         step = self._step(solution["x"], multipliers, duals)
         slack = self.problem.outer.sizes[0] * _duality_gap(solution, lower, upper)
@@ -148,10 +149,13 @@ class FullSpace:
         )
 
 
-def _require_solved(solution: dict[str, Array], status: str, decisions: int) -> None:
+def _require_solved(solution: dict[str, Array], status: str, equal: Array, decisions: int) -> None:
     if status == "Infeasible_Problem_Detected":
         raise LeastInfeasible(solution["x"][:decisions])
-    if status == "Diverging_Iterates" or (status not in SOLVED and solution["f"][0] < -1e9):
+    # A low objective that rests on violated rows is a failure, not a ray.
+    violation = np.where(equal, np.abs(solution["g"]), solution["g"]).max(initial=0)
+    plunged = solution["f"][0] < -max(1e9, 100 * violation)
+    if status == "Diverging_Iterates" or (status not in SOLVED and plunged):
         raise UnboundedError("The objective improves without end.")
     if status not in SOLVED:
         raise SolverError(

@@ -146,3 +146,12 @@ def test_an_interrupt_that_a_solver_caught_is_passed_on():
     with pytest.raises(KeyboardInterrupt):
         kd.solve(m, Interrupted())
     assert m.x.value == 3
+
+
+def test_an_unbounded_decision_with_curved_recourse():
+    m = newsvendor()
+    m.x.setub(None)
+    m.cost.set_value(m.short**2 - m.x)
+    m.dro = block([m.xi], first_stage=[m.x])
+    with pytest.raises(kd.UnboundedError):
+        kd.solve(m)
