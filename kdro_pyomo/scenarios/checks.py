@@ -21,7 +21,8 @@ def still_as_specified(specification: Specification) -> None:
     for member in [*specification.uncertain, *listed]:
         if member.parent_component() is None or member.parent_block() is None:
             raise ModelError(
-                f"{member.name}, which the block was given, is no longer on the model; {again}."
+                f"{member.name}, which the block was given, is no longer on the model. "
+                f"Keep a reference to the model while you use its block; or {again}."
             )
 
 

@@ -124,7 +124,7 @@ class Compiled(Smooth):
     """A tape whose symbols are shared variables, own variables, data and parameters."""
 
     def __init__(self, tape: Tape) -> None:
-        (self.shared, self.own, data, parameters), rows, jumps = replay(tape)
+        (self.shared, self.own, data, parameters), rows, jumps, self._divisors = replay(tape)
         super().__init__(ca.vertcat(self.shared, self.own), data, parameters, rows, jumps)
         self.tape = tape
         self.derived: dict[Any, Any] = {}
@@ -133,6 +133,18 @@ class Compiled(Smooth):
     def _jacobian(self) -> Any:
         # Apart, the dense columns of shared variables do not spoil the colouring of the rest.
         return ca.horzcat(ca.jacobian(self.rows, self.shared), ca.jacobian(self.rows, self.own))
+
+    @cached_property
+    def denominators(self) -> Batched:
+        """Those that vary with the data, and that no own variable enters."""
+        varying, owned = (
+            np.array(ca.which_depends(self._divisors, symbols, 1, True), dtype=bool)
+            if symbols.numel() and self._divisors.numel()
+            else np.zeros(self._divisors.numel(), dtype=bool)
+            for symbols in (self.data, self.own)
+        )
+        kept = self._divisors[np.flatnonzero(varying & ~owned).tolist(), 0]
+        return Batched.of(self.inputs, ca.densify(kept))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile_tape, (self.tape,)

@@ -15,6 +15,7 @@ from kdro_pyomo.parallel import run_all
 from kdro_pyomo.scenarios.compiled import compile_tape
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State, System
 from kdro_pyomo.scenarios.recourse import Recourse
+from kdro_pyomo.scenarios.sizes import constraint_sizes
 from kdro_pyomo.scenarios.states import States
 from kdro_pyomo.scenarios.tape import record
 from kdro_pyomo.scenarios.template import Template
@@ -115,18 +116,32 @@ class Evaluator:
         system, some = self.system, slice(None, None, max(1, len(points) // 20))
         variables, jacobian = system.variables(own[some]), system.compiled.jacobian
         entries, rows = jacobian(variables, self.data(points[some]), system.parameters)
-        entries, rows = (np.abs(finite(x)) for x in (entries, rows))
-        sizes = np.abs(variables).mean(axis=0).clip(1e-2)
-        terms = np.bincount(
-            jacobian.rows, entries.mean(axis=0) * sizes[jacobian.columns], rows.shape[1]
+        entries, rows = finite(entries), finite(rows)
+
+        def totals(per_entry: Array) -> Array:
+            return np.bincount(jacobian.rows, per_entry, rows.shape[1])
+
+        def of_signals(per_row: Array) -> Array:
+            return np.array([per_row[s.outputs].max(initial=0) for s in self.template.signals])
+
+        sizes, slopes = np.abs(variables).mean(axis=0).clip(1e-2), np.abs(entries).mean(axis=0)
+        products, terms = (
+            entries * variables[:, jacobian.columns],
+            totals(slopes * sizes[jacobian.columns]),
         )
-        row_sizes = np.maximum(terms, np.median(rows, axis=0))
+        constants = rows.mean(axis=0) - totals(products.mean(axis=0))
+        row_sizes = constraint_sizes(totals(np.abs(products).mean(axis=0)), terms, constants)
+        row_sizes[system.equalities] = terms[system.equalities]
+        row_sizes = np.maximum(row_sizes, np.median(np.abs(rows), axis=0))
         row_sizes[row_sizes == 0] = 1
-        reach = np.array([terms[signal.outputs].max(initial=0) for signal in self.template.signals])
+        reach = of_signals(terms)
         # The first entries belong to outputs, which need no size; they carry the signals'.
         row_sizes[: len(reach)] = np.where(reach > 0, reach, 1)
         self.system = replace(system, row_sizes=row_sizes, own_sizes=sizes[len(system.shared) :])
-        return reach
+        # A variable's distance from 0 says nothing about a signal, except for its rounding.
+        return np.maximum(
+            of_signals(totals(slopes * sizes.clip(max=1)[jacobian.columns])), 1e-7 * reach
+        )
 
     def solve(
         self,
@@ -170,6 +185,25 @@ class Evaluator:
         better &= other.state == State.SOLVED
         outcome[better] = other[better]
         return outcome
+
+    def poles(self, points: Array) -> Array:
+        """Where a denominator crosses 0 between two of the points, which no climb need lead to."""
+        system, denominators = self.system, self.system.compiled.denominators
+        if self.lift is not None or not len(denominators.rows):
+            return points[:0]
+
+        def signs(at: Array) -> Array:
+            variables = system.variables(np.zeros((len(at), len(system.lower))))
+            return np.sign(finite(denominators(variables, at, system.parameters)[0]))
+
+        seen = signs(points[:2000])
+        crossing = np.flatnonzero(np.ptp(seen, axis=0) == 2)[:100]
+        below, above = points[seen.argmin(axis=0)[crossing]], points[seen.argmax(axis=0)[crossing]]
+        for _ in range(60 * bool(len(crossing))):
+            middle = (below + above) / 2
+            negative = signs(middle)[np.arange(len(crossing)), crossing, None] < 0
+            below, above = np.where(negative, middle, below), np.where(negative, above, middle)
+        return np.vstack([below, above])
 
     def given(self, points: Array, own: Array) -> Outcome:
         """The scenarios with their own variables at these values."""

@@ -108,8 +108,8 @@ def record(expressions: Sequence[Any], groups: Sequence[Sequence[Any]]) -> Tape:
     return Tape(tuple(map(len, groups)), tuple(constants), tuple(steps), outputs)
 
 
-def replay(tape: Tape) -> tuple[list[Any], Any, Any]:
-    """CasADi symbols for each group, the outputs in terms of them, and the nodes that jump."""
+def replay(tape: Tape) -> tuple[list[Any], Any, Any, Any]:
+    """CasADi symbols for each group; in them the outputs, the jumps and the denominators."""
     import casadi as ca
 
     symbols = [ca.SX.sym(f"s{k}", size) for k, size in enumerate(tape.sizes)]
@@ -136,4 +136,7 @@ def replay(tape: Tape) -> tuple[list[Any], Any, Any]:
             result = getattr(ca, name)(*map(gather, zip(*arguments_of, strict=True)))
         nodes[[first_step + k for k in members], 0] = ca.densify(result)
     jumps = [first_step + k for k, (name, _) in enumerate(tape.steps) if name in _JUMPS]
-    return symbols, gather(tape.outputs), gather(jumps)
+    divisors = [arguments[1] for name, arguments in tape.steps if name == "rdivide"]
+    powers = [arguments for name, arguments in tape.steps if name == "power"]
+    divisors += [base for base, power in powers if power < 0 and tape.constants[-1 - power] < 0]
+    return symbols, gather(tape.outputs), gather(jumps), gather([k for k in divisors if k >= 0])

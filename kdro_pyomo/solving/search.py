@@ -110,6 +110,8 @@ class Search:
             samples = len(self.uncertainty.sample) if every else min(4 * affordable, 2000)
             count = min(2 * affordable, 1000 * self._dim, 4000)
             points = np.vstack([self._candidates(count, vertices, samples), *self._peaks])
+            if landscape.evaluator is not None and len(poles := landscape.evaluator.poles(points)):
+                points = np.vstack([points, poles[self.uncertainty.domain.contains(poles)]])
         size = AT_ONCE if landscape.evaluator is None else landscape.evaluator.points_at_once
         found = []
         for batch in np.array_split(points, -(-len(points) // size)):
