@@ -50,6 +50,7 @@ class Exchange:
         self.examiners, self.leeway = self.judge.examiners, self.judge.leeway
         self.best: Candidate | None = None
         self.lower, self.most_scenarios = -np.inf, 0
+        self._late_rounds = 0
         self.history: list[Round] = []
         self.notes: list[str] = []
         self._started, self._attempts = monotonic(), Attempts(problem, master)
@@ -96,7 +97,8 @@ class Exchange:
                     return Status.CONVERGED
                 z, start, self.lower, frozen, least = better, better, -np.inf, 0, np.inf
                 continue
-            if monotonic() >= self.deadline and (self.best or len(self.history) >= GRACE_ROUNDS):
+            self._late_rounds += monotonic() >= self.deadline
+            if self._late_rounds > (0 if self.best else GRACE_ROUNDS):
                 return Status.TIME_LIMIT
             grew = self._revise(candidate, prune=not frozen)
             accuracy = self._accuracy(candidate, accuracy, grew or bool(frozen) or step.pending)
@@ -168,6 +170,8 @@ class Exchange:
                 # Without a margin, a limit on a risk would be met only in the limit of rounds.
                 budget = 0.4 * self.tol * candidate.size / sum(map(len, step.prices))
                 part.margins = np.minimum(budget / step.prices[k].clip(1e-100), 1e-2 * part.scales)
+                if self._late_rounds:  # Out of time, a decision that holds beats a good one.
+                    part.margins += 2 * (verdict.upper - verdict.lower)
                 part.margins[0] *= candidate.limited[k]
         return grew
 

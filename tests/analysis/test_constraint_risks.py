@@ -117,3 +117,11 @@ def test_the_samples_are_not_the_whole_domain():
 
     assert fully_robust(kd.Points(SAMPLES))
     assert not fully_robust(kd.Box(-1, 1))
+
+
+def test_out_of_time_the_decision_still_meets_its_chance_constraint():
+    samples = np.random.default_rng(0).uniform(-0.5, 0.5, (20, 2))
+    hurried, finished = (threshold_model(kd.MMDBall(0.03), 0.2, samples) for _ in range(2))
+    result = kd.solve(hurried, time_limit=0)
+    assert result.status == "time_limit"
+    assert result.objective >= kd.solve(finished).optimistic
