@@ -15,6 +15,7 @@ from kdro_pyomo.scenarios.components import leaves, members, names_of
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State
 from kdro_pyomo.scenarios.tape import record
 from kdro_pyomo.solving.result import aligned, html_table
+from kdro_pyomo.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -156,6 +157,7 @@ class Evaluation:
         return html_table(self.summary())
 
 
+@one_blas_thread()
 def solved_carefully(part: Part, points: Array) -> Outcome:
     """The scenarios at `points`, started from a few of them that were solved first."""
     evaluator = part.evaluator

@@ -20,6 +20,7 @@ from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.frozen import tightest
 from kdro_pyomo.solving.problem import Dualised, Problem, require_defined, telling
 from kdro_pyomo.solving.run import choose_master, restoring, start_decision, start_support
+from kdro_pyomo.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,6 +83,7 @@ class WorstCase(Evaluation):
         return [head, super().summary()[0]]
 
 
+@one_blas_thread()
 def worst_case(part: Part, tol: float, prover: Prover | None = None) -> WorstCase:
     decide_as_in_model(part)
     examiner = Examiner(part, prover)

@@ -16,6 +16,7 @@ from kdro_pyomo.solving.examiner import Prover
 from kdro_pyomo.solving.judge import GAP_FLOOR, Candidate, Judge
 from kdro_pyomo.solving.problem import Problem, Step, telling
 from kdro_pyomo.solving.result import Round, Status
+from kdro_pyomo.threads import one_blas_thread
 
 __all__ = ["GAP_FLOOR", "Candidate", "Exchange"]
 
@@ -58,6 +59,7 @@ class Exchange:
     def gap(self, candidate: Candidate) -> float:
         return max(candidate.upper - self.lower, 0) / candidate.size
 
+    @one_blas_thread()
     def run(self, z: Array, warm: bool = False, max_rounds: int = MAX_ROUNDS) -> Status:
         try:
             status = self._iterate(z, warm, max_rounds)

@@ -19,6 +19,7 @@ from kdro_pyomo.solving.exchange import Candidate
 from kdro_pyomo.solving.external import discrete_solvers, find_solver
 from kdro_pyomo.solving.nonempty import meeting
 from kdro_pyomo.solving.problem import Problem
+from kdro_pyomo.threads import one_blas_thread
 
 LARGEST_GIVEN_START = 100
 _CONTINUOUS_ONLY = ("ipopt", "conopt", "snopt", "minos")
@@ -61,6 +62,7 @@ def _routes(support: Support) -> Iterator[tuple[bytes, set[int]]]:
     return ((point, set(senders)) for point, senders in (support.routes or {}).items())
 
 
+@one_blas_thread()
 def start_decision(problem: Problem) -> tuple[Array, bool]:
     """Where to start, and whether that is an earlier solve's decision."""
     for part in problem.parts:
