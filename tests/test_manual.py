@@ -24,6 +24,10 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("Agg")
     monkeypatch.chdir(tmp_path)
+    if "__main__" in python_of(page):  # It starts workers, which import it as a script.
+        Path("example.py").write_text(python_of(page), encoding="utf-8")
+        assert python("example.py")
+        return
     namespace = {"__name__": "example"}
     exec(compile(python_of(page), page.name, "exec"), namespace)
     assert len(namespace) > 2
