@@ -8,6 +8,7 @@ import numpy as np
 from kdro_pyomo.ambiguity.affine import Affine
 from kdro_pyomo.ambiguity.base import AmbiguitySet
 from kdro_pyomo.ambiguity.dual import Dual, Routes
+from kdro_pyomo.ambiguity.limits import AnyDistribution
 from kdro_pyomo.ambiguity.measures import Certificate, Mean
 from kdro_pyomo.ambiguity.program import Program
 from kdro_pyomo.ambiguity.setting import Setting
@@ -95,9 +96,17 @@ class Uncertainty:
         return self.domain.points if self._reaches_domain else self.sample.points
 
     def certify(
-        self, program: Program, support: Support, measure: Mean, pieces: list[Affine]
+        self,
+        program: Program,
+        support: Support,
+        measure: Mean,
+        pieces: list[Affine],
+        constant: bool = False,
     ) -> Certificate:
-        """Add to `program` a bound on the risk of the largest of `pieces`."""
+        """Add to `program` a bound on the risk of the largest of `pieces`.
+
+        A `constant` signal is its own risk, and needs neither the set nor the measure.
+        """
         self._check_size(len(support))
         shares = support.masses / (support.masses.sum() or 1)
         dual = Dual(
@@ -109,6 +118,8 @@ class Uncertainty:
             shares,
             support.routes,
         )
+        if constant:
+            return Mean().certify(dual, AnyDistribution(), pieces)
         return measure.certify(dual, self._set, pieces)
 
     def core(self) -> Support:

@@ -56,6 +56,8 @@ class Part:
         The size of each signal. Solvers see the signals divided by it.
     margins : ndarray
         What the master adds to each risk, in the user's units, to keep clear of its limit.
+    skips_loss : bool
+        Whether the loss is bounded by a constant, which leaves it no worst-case distribution.
     """
 
     def __init__(self, block: Any, template: Template, executor: Executor | None = None) -> None:
@@ -65,6 +67,7 @@ class Part:
         self.support: Support = block.working_support
         self.scales = np.ones(len(template.signals))
         self.margins = np.zeros(len(template.signals))
+        self.skips_loss = False
         self._evaluator: Any = None
 
     @property
@@ -120,8 +123,9 @@ class Part:
             if len(pieces) > 1 and self.uncertainty.spaces:  # A majorant's row is dense.
                 pieces = [cover(pieces)]
             if cuts is None:
+                constant = self.skips_loss and k == 0
                 certificates.append(
-                    self.uncertainty.certify(program, self.support, measure, pieces)
+                    self.uncertainty.certify(program, self.support, measure, pieces, constant)
                 )
             else:
                 certificates.append(_from_cuts(program, cuts[k], pieces[0]))

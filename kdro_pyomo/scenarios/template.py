@@ -77,6 +77,12 @@ class Template:
         """The outputs, the inequalities and the equalities, in the order they are compiled."""
         return self.outputs + [row.expression for row in self.inequalities + self.equalities]
 
+    @property
+    def loss_is_certain(self) -> bool:
+        """Whether the loss is the same in every scenario, as with many chance constraints."""
+        used = leaves(*self.outputs[self.signals[0].outputs])
+        return self._uncertain.isdisjoint(used) and not any(map(self._is_own, used.values()))
+
     def _is_own(self, leaf: Any) -> bool:
         if self.specification.first_stage is None or not is_free(leaf):
             return False

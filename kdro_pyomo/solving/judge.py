@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kdro_pyomo.ambiguity import KernelCVaR
 from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.scenarios.outcome import Outcome
 from kdro_pyomo.scenarios.sizes import blurred
@@ -13,6 +14,7 @@ from kdro_pyomo.solving.problem import Dualised, Problem, Step
 
 # The gap is relative to at least this share of the objective's spread over the support.
 GAP_FLOOR = 1e-2
+BINDING = 1e-2  # The least price, in the scales of a risk and of the objective.
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +102,19 @@ class Judge:
             )
         self.rescale(step.z, outcomes)
         duals = step.duals
-        if not duals or grown or not problem.is_simple:
+        if not duals or grown or not (problem.is_simple or self._all_bind(step)):
             duals = [
                 tightest(p, usable_rows(o)) for p, o in zip(problem.parts, outcomes, strict=True)
             ]
         return self._judge(step, duals, outcomes, thorough=False)
+
+    def _all_bind(self, step: Step) -> bool:
+        """Whether every risk has a price, so that the master has already made it least."""
+        parts, unit = self.problem.parts, self.problem.outer.sizes[0]
+        if not step.prices or any(isinstance(part.measures[0], KernelCVaR) for part in parts):
+            return False
+        pairs = zip(step.prices, parts, strict=True)
+        return all((prices * part.scales > BINDING * unit).all() for prices, part in pairs)
 
     def recheck(self, candidate: Candidate) -> Candidate:
         """The same solution, searched thoroughly."""

@@ -106,6 +106,8 @@ class Problem:
         self.parts = [
             Part(b, Template(b.specification, survey), executor) for b in survey.robustifiers
         ]
+        for part in self.parts:
+            part.skips_loss = len(part.measures) > 1 and part.template.loss_is_certain
         self.outer = Outer(survey, self.parts)
         self.origin = self.outer.current()
         # With one risk that is also the objective, the master's dual is already the tightest.
