@@ -5,7 +5,7 @@ gives its values on the support as affine expressions, and evaluates anywhere on
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,11 @@ class Majorant(ABC):
     @abstractmethod
     def branches(self, y: Array, x: Sequence[Any], functions: Any) -> list[Any]:
         """Expressions in symbolic `x` whose minimum is the function, away from the samples."""
+
+    def walk(self) -> Iterator["Majorant"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
 
     def learn(self, y: Array, points: Array, shortfall: Array) -> bool:
         """Hear that the function is too low at `points`; say whether that adds rows."""

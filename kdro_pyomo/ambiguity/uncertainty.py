@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kdro_pyomo.ambiguity.affine import Affine
+from kdro_pyomo.ambiguity.balls import MMDBall
 from kdro_pyomo.ambiguity.base import AmbiguitySet
 from kdro_pyomo.ambiguity.dual import Dual, Routes
 from kdro_pyomo.ambiguity.limits import AnyDistribution
@@ -60,6 +61,8 @@ class Uncertainty:
     ----------
     leaves_samples : bool
         Whether a distribution of the set can put mass anywhere but on the samples.
+    is_ball : bool
+        Whether the set is one MMD ball of positive radius.
     """
 
     def __init__(self, setting: Setting, ambiguity: AmbiguitySet) -> None:
@@ -68,6 +71,7 @@ class Uncertainty:
         lower, upper = self.domain.bounds()
         self.widths = np.where(upper > lower, upper - lower, 1.0)
         self._set = ambiguity.simplified(setting)
+        self.is_ball = type(self._set) is MMDBall and self._set.radius > 0
         parts, dim = list(self._set.walk()), self.sample.points.shape[1]
         self._anchors = np.vstack(
             [np.zeros((0, dim))]

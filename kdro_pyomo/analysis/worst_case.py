@@ -18,7 +18,7 @@ from kdro_pyomo.solving.examiner import Examiner, Prover, Verdict
 from kdro_pyomo.solving.exchange import GAP_FLOOR, MAX_ROUNDS, PATIENCE, Exchange
 from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.frozen import tightest
-from kdro_pyomo.solving.problem import Dualised, Problem, require_defined, telling
+from kdro_pyomo.solving.problem import Dualised, Problem, require_defined
 from kdro_pyomo.solving.run import choose_master, restoring, start_decision, start_support
 from kdro_pyomo.threads import one_blas_thread
 
@@ -131,13 +131,12 @@ def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
             gap = verdict.upper[0] - verdict.lower[0]
             if verdict.complete or ((gap > enough or lacking.any()) and not last):
                 break
-        part.support = part.support.joined(verdict.violators)
-        grew = verdict.learned or len(part.support) > len(points)
-        if verdict.complete and not lacking.any() and (gap <= enough or last or not grew):
+        final = verdict.complete and not lacking.any()
+        if final and (gap <= enough or last):
             return verdict
-        if not part.uncertainty.needs_every_sample:
-            wanted = set(map(np.ndarray.tobytes, verdict.violators))
-            examiner.prune(telling(part, dual.weights()), wanted)
+        weights = None if part.uncertainty.needs_every_sample else dual.weights()
+        if not (grew := examiner.revise(verdict, weights)) and final:
+            return verdict
         idle, least = (0, gap) if gap < 0.9 * least else (idle + (1 if grew else PATIENCE), least)
         outcome = part.evaluator.solve(part.support.points, careful=True)
     return verdict.broken[lacking]

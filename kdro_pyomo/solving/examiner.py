@@ -11,9 +11,10 @@ from kdro_pyomo.block.part import Part
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State
 from kdro_pyomo.solving.findings import Findings, separated
 from kdro_pyomo.solving.landscape import Landscape
-from kdro_pyomo.solving.problem import Dualised
+from kdro_pyomo.solving.problem import Dualised, telling
 from kdro_pyomo.solving.pruning import Pruner
 from kdro_pyomo.solving.search import Search
+from kdro_pyomo.solving.sliding import Slider
 
 # From a landscape and the least gains that matter: more points, and a proven top of each channel.
 Prover = Callable[[Part, Landscape, Array], tuple[Array, Array]]
@@ -29,6 +30,10 @@ class Verdict:
         Each signal's risk, in the user's units, on the support and on the whole domain.
     violators : ndarray
         The points to add.
+    essential : ndarray
+        The worst of those, which no better proposal may replace.
+    needs : ndarray
+        The least violation that matters in each of the landscape's conditions.
     broken : Findings
         The points at which a constraint is violated or a scenario is unsolved, worst first.
     complete : bool
@@ -40,6 +45,9 @@ class Verdict:
     lower: Array
     upper: Array
     violators: Array
+    essential: Array
+    landscape: Landscape
+    needs: Array
     broken: Findings
     complete: bool
     learned: bool
@@ -49,6 +57,7 @@ class Examiner(Pruner):
     def __init__(self, part: Part, prover: Prover | None = None) -> None:
         super().__init__(part)
         self.prover, self.search = prover, Search(part.uncertainty, part.evaluator.cost)
+        self._slider, self._doubt = Slider(part), np.inf
 
     @property
     def kind(self) -> str:
@@ -101,10 +110,33 @@ class Examiner(Pruner):
             bounds * scales,
             upper * scales,
             np.vstack([worst, *highest]),
+            np.vstack([worst, *(points[:2] for points in highest)]),
+            landscape,
+            needs,
             broken,
             self.search.is_complete(thorough),
             learned,
         )
+
+    def revise(self, verdict: Verdict, weights: Array | None, pressure: Array | float = 0) -> bool:
+        """Set the next support, and say whether the program gains rows.
+
+        With `weights`, the risks' multipliers, drop the points that neither these nor the
+        `pressure` of their own constraints hold.
+        """
+        part, before, added = self.part, len(self.part.support), verdict.violators
+        doubt = ((verdict.upper - verdict.lower) / verdict.dual.discretised.scales).sum()
+        gaining, self._doubt = doubt < 0.7 * self._doubt, doubt
+        if slid := self._slider.slide(verdict.landscape, verdict.dual, added, verdict.needs):
+            # Where sliding does not close the gap, the plain exchange must go on beside it.
+            added = np.vstack([verdict.essential if gaining else added, slid.points]) + 0.0
+            if gaining and weights is not None:
+                weights = np.where(slid.redundant, 0, weights)
+        part.support = part.support.joined(added)
+        grew = verdict.learned or len(part.support) > before
+        if weights is not None:
+            self.prune(telling(part, weights + pressure), set(map(np.ndarray.tobytes, added)))
+        return grew
 
     def _highest(
         self, landscape: Landscape, findings: Findings, known: int, needs: Array, count: int

@@ -14,7 +14,7 @@ from kdro_pyomo.solving.attempts import Attempts
 from kdro_pyomo.solving.diagnosis import trouble
 from kdro_pyomo.solving.examiner import Prover
 from kdro_pyomo.solving.judge import GAP_FLOOR, Candidate, Judge
-from kdro_pyomo.solving.problem import Problem, Step, telling
+from kdro_pyomo.solving.problem import Problem, Step
 from kdro_pyomo.solving.result import Round, Status
 from kdro_pyomo.threads import one_blas_thread
 
@@ -159,15 +159,13 @@ class Exchange:
         for k, (examiner, verdict) in enumerate(
             zip(self.examiners, candidate.verdicts, strict=True)
         ):
-            part, before = examiner.part, len(examiner.part.support)
-            part.support = part.support.joined(verdict.violators)
-            grew |= verdict.learned or len(part.support) > before
+            part = examiner.part
             if prune and step.duals and step.pressure:
-                weights = step.duals[k].weights() + step.pressure[k]
+                weights = step.duals[k].weights()
                 weights += 0 if verdict.dual is step.duals[k] else verdict.dual.weights()
-                examiner.prune(
-                    telling(part, weights), set(map(np.ndarray.tobytes, verdict.violators))
-                )
+                grew |= examiner.revise(verdict, weights, step.pressure[k])
+            else:
+                grew |= examiner.revise(verdict, None)
             if step.prices and self._attempts.keeps_margins:
                 # Without a margin, a limit on a risk would be met only in the limit of rounds.
                 budget = 0.4 * self.tol * candidate.size / sum(map(len, step.prices))

@@ -57,7 +57,7 @@ class Search:
         """
         found = [support, landscape.look(self._pool, self._pool_outcome(landscape))]
         if thorough and not self.is_complete(False):
-            found += self._look_widely(landscape)
+            found += self._look_widely(landscape, support.points[weights > 1e-5])
         findings = Findings.joined(found)
         if self._finite is None:
             chosen = self._starts(landscape, findings, weights, enough, thorough)
@@ -71,13 +71,24 @@ class Search:
     def _candidates(self, count: int, vertices: int, samples: int) -> Array:
         domain, rng = self.uncertainty.domain, self._rng
         middle, inside = np.mean(domain.bounds(), axis=0), domain.sample(count, rng)
-        # Every other point is pushed outwards, onto the faces and edges.
-        inside[::2] = domain.project(inside[::2] + 0.5 * (inside[::2] - middle))
+        # Most points are pushed outwards, onto faces of every dimension down to the edges.
+        pushed = inside[: 3 * len(inside) // 4]
+        stretch = np.geomspace(1.2, max(1.5, self._dim), len(pushed))[:, None]
+        pushed[:] = domain.project(middle + stretch * (pushed - middle))
         extremes = domain.extremes(vertices, rng)
         if len(extremes) > 2 ** min(self._dim, 20):  # A curved boundary has no end of them.
             extremes = extremes[: max(count // 2, 2 ** min(self._dim, 10))]
         centre = domain.project(middle[None])
         return np.vstack([extremes, centre, inside, self.uncertainty.sample.thinned(samples)])
+
+    def _beside(self, touching: Array, count: int) -> Array:
+        """Touching points with one coordinate redrawn: edges are too many to sample blindly."""
+        domain, rng = self.uncertainty.domain, self._rng
+        if not count or not len(touching):
+            return touching[:0]
+        redrawn = np.eye(self._dim, dtype=bool)[rng.integers(self._dim, size=count)]
+        points = np.where(redrawn, domain.sample(count, rng), rng.choice(touching, count))
+        return domain.project(points)
 
     def _pool_outcome(self, landscape: Landscape) -> Outcome:
         evaluator = landscape.evaluator
@@ -102,14 +113,15 @@ class Search:
         widths = self.uncertainty.widths
         return self._solved[1].own[KDTree(self._pool / widths).query(points / widths)[1]]
 
-    def _look_widely(self, landscape: Landscape) -> list[Findings]:
+    def _look_widely(self, landscape: Landscape, touching: Array) -> list[Findings]:
         points, affordable, conditions = self._finite, self._affordable, len(landscape.conditions)
         if points is None:
             vertices = int(np.clip(8 * affordable, FEWEST_VERTICES, MOST_VERTICES))
             every = self.uncertainty.singles_out_samples
             samples = len(self.uncertainty.sample) if every else min(4 * affordable, 2000)
             count = min(2 * affordable, 1000 * self._dim, 4000)
-            points = np.vstack([self._candidates(count, vertices, samples), *self._peaks])
+            beside = self._beside(touching, count // 2 * (self._dim > 3))
+            points = np.vstack([self._candidates(count, vertices, samples), beside, *self._peaks])
             if landscape.evaluator is not None and len(poles := landscape.evaluator.poles(points)):
                 points = np.vstack([points, poles[self.uncertainty.domain.contains(poles)]])
         size = AT_ONCE if landscape.evaluator is None else landscape.evaluator.points_at_once

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.scenarios.outcome import FEASIBILITY
@@ -13,7 +14,12 @@ def for_condition(
 ) -> Array:
     """The best candidates and the `touching` ones; with `rng`, random ones too."""
     starts = separated(points, heights, -np.inf, count, _apart(points))
-    if rng is not None:  # The best candidates crowd on a few hills; these reach the others.
+    if len(touching):
+        # The best candidates crowd on the known hills. One that is high far from those is new.
+        remoteness = cdist(points, points[touching], "sqeuclidean").min(axis=1) + 1e-4
+        remote = separated(points, (heights - 1e-4) / remoteness, -np.inf, count, _apart(points))
+        starts = np.r_[starts[: count // 2 + 1], remote]
+    if rng is not None:
         others = rng.permutation(np.flatnonzero(np.isfinite(heights)))[: count // 2]
         starts = _uphill(points, heights, np.r_[starts, others])
     return np.union1d(starts, touching[np.isfinite(heights[touching])])
