@@ -6,6 +6,7 @@ import pyomo.environ as pyo
 import kdro_pyomo as kd
 from benchmarks.column import column
 from benchmarks.instances import farmer, oscillator
+from kdro_pyomo.scenarios.compiled import compile_tape
 
 TOLERANCE = 1e-4
 
@@ -57,6 +58,7 @@ def receding_horizon(data, warm, steps=10):
     m, total = None, 0.0
     for angle in 0.1 * np.arange(steps):
         if m is None or not warm:
+            compile_tape.cache_clear()
             m = oscillator()
             m.dro = data.block(m.xi, first_stage=[m.u], domain=kd.Box(-1, 1))
         m.x[0].fix(np.cos(angle))

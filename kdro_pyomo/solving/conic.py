@@ -1,6 +1,7 @@
 """Solve a cone program with Clarabel."""
 
 from dataclasses import dataclass
+from time import monotonic
 
 import clarabel
 import numpy as np
@@ -13,6 +14,10 @@ from kdro_pyomo.errors import InfeasibleError, SolverError, UnboundedError
 
 ACCEPTED_ERROR = 3e-7
 SUPERNODAL_FROM = 12_000  # Matrix entries; below this, the simpler factorisation is faster.
+
+
+class OutOfTime(Exception):
+    """No `SolverError`, since those make the caller try another way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,7 @@ def solve_conic(
     sizes: Array | None = None,
     centre: Array | None = None,
     curvature: Array | None = None,
+    deadline: float = np.inf,
 ) -> Solution:
     """Minimise `cost`, plus d·curvature·d / 2 where d is the leading variables less `centre`.
 
@@ -63,10 +69,13 @@ def solve_conic(
             _upper(quadratic * np.outer(leading, leading), size),
             _settings(matrix.nnz, attempt > 0),
         )
+        settings.time_limit = max(deadline - monotonic(), 0)
         found = clarabel.DefaultSolver(
             hessian, gradient * sizes, matrix, sides, kinds, settings
         ).solve()
         status, step, duals = str(found.status), np.array(found.x) * sizes, np.array(found.z)
+        if status == "MaxTime":
+            raise OutOfTime
         if status.endswith("PrimalInfeasible") and attempt:
             raise InfeasibleError("The constraints contradict each other.")
         if status.endswith("DualInfeasible") and attempt:

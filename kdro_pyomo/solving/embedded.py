@@ -34,7 +34,7 @@ class Embedded:
         problem = self.problem
         if problem.is_linear:
             try:
-                step = FullSpace(problem, pinned).solve_linear(z, wary=self._misjudged < 3)
+                step = FullSpace(problem, pinned).solve_linear(z, self._misjudged < 3, deadline)
                 self._misjudged += step.value == -np.inf
                 return step
             except SolverError as error:

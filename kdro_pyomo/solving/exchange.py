@@ -11,6 +11,7 @@ from kdro_pyomo.arrays import Array
 from kdro_pyomo.errors import SolverError
 from kdro_pyomo.scenarios.outcome import State
 from kdro_pyomo.solving.attempts import Attempts
+from kdro_pyomo.solving.conic import OutOfTime
 from kdro_pyomo.solving.diagnosis import trouble
 from kdro_pyomo.solving.examiner import Prover
 from kdro_pyomo.solving.judge import GAP_FLOOR, Candidate, Judge
@@ -67,6 +68,8 @@ class Exchange:
             if self.best is None:
                 raise
             status = Status.INTERRUPTED
+        except OutOfTime:
+            status = Status.TIME_LIMIT
         except SolverError as error:
             if self.best is None or type(error) is not SolverError:
                 raise

@@ -69,14 +69,14 @@ class FullSpace:
                 )
             )  # fmt: skip
 
-    def solve_linear(self, z: Array, wary: bool) -> Step:
+    def solve_linear(self, z: Array, wary: bool, deadline: float) -> Step:
         """If `wary`, a solution far larger than expected is not taken for a bound."""
         program, places, linear = self.program, [], [group.linearised() for group in self.groups]
         for group, rows in zip(self.groups, linear, strict=True):
             equal = group.is_equality()
             places.append((equal, program.equal(rows[equal], 0), program.at_most(rows[~equal], 0)))
         sizes = self._sizes(z, linear)
-        solution = solve_conic(program, self.layout.cost, sizes)
+        solution = solve_conic(program, self.layout.cost, sizes, deadline=deadline)
         duals = []
         for equal, equalities, inequalities in places:
             duals.append(np.zeros(len(equal)))

@@ -86,11 +86,11 @@ class NewtonStep:
             effects[at] = np.maximum(effects[at], np.abs(slopes).max(axis=0))
         return effects
 
-    def propose(self, chosen: list[Array], reach: float) -> Proposal:
+    def propose(self, chosen: list[Array], reach: float, deadline: float) -> Proposal:
         """Solve, and update the seeds. `chosen` marks the excesses to respect, and may grow."""
         while True:
             try:
-                solution, limits = self._solve(chosen, reach)
+                solution, limits = self._solve(chosen, reach, deadline)
             except SolverError:
                 if reach >= 1e6:
                     raise
@@ -109,7 +109,7 @@ class NewtonStep:
         return Proposal(solution, step, gain, concavity, length, reach)
 
     def _solve(
-        self, chosen: list[Array], reach: float
+        self, chosen: list[Array], reach: float, deadline: float
     ) -> tuple[Solution, list[tuple[Array, slice]]]:
         program, outer, free, limits = self._program.extended(), self.outer, self._free, []
         box = np.clip(self.z + reach * np.outer([-1, 1], self._spans), outer.lower, outer.upper)
@@ -122,7 +122,8 @@ class NewtonStep:
             limits.append((slopes, place))
         sizes = np.ones(program.size)
         sizes[free] = self._spans[free]
-        return solve_conic(program, self.layout.cost, sizes, self.z, self._curvature), limits
+        solution = solve_conic(program, self.layout.cost, sizes, self.z, self._curvature, deadline)
+        return solution, limits
 
     def _update_seeds(
         self,

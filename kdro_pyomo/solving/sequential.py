@@ -6,7 +6,6 @@ decision one or two small cone programs do what takes an NLP solver twenty large
 """
 
 from dataclasses import replace
-from time import monotonic
 
 import numpy as np
 
@@ -54,14 +53,14 @@ class Sequential:
         for _ in range(MAX_STEPS):
             models = self._models(here)
             newton = NewtonStep(layout, lagrangian, here, models)
-            proposal = newton.propose(chosen, reach)
+            proposal = newton.propose(chosen, reach, deadline)
             here, share, (soft, hard) = search(here, models, proposal)
             near = max(soft, abs(proposal.gain)) <= accuracy / outer.sizes[0]
             settled = near and hard <= 0.3 * FEASIBILITY and _is_last(proposal)
             if np.abs(here.z[len(models) :]).max(initial=0) > 1e15:
                 raise UnboundedError("The objective improves without end.")
             outgrown = np.abs(here.z[: len(models)]).max() > LARGEST_RISK
-            if share == 1 and (settled or outgrown or monotonic() > deadline):
+            if share == 1 and (settled or outgrown):
                 return self._finish(newton, proposal, here, settled)
             length = proposal.length
             reach = max(proposal.reach, 4 * length) if share == 1 else 2 * share * length

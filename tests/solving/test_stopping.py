@@ -1,5 +1,7 @@
 """Solves that end early or fail: honest statuses, typed errors, and an untouched model."""
 
+import time
+
 import numpy as np
 import pyomo.environ as pyo
 import pytest
@@ -32,6 +34,15 @@ def test_an_early_end_leaves_a_checked_decision(options, status):
     assert m.dro.worst_case().attained <= result.objective
     best = kd.solve(m, tol=1e-4).objective
     assert result.objective * (1 - result.gap) <= best <= result.objective * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("loss", [square, lambda x, xi: abs(x - xi)], ids=["Newton", "linear"])
+def test_the_time_limit_cuts_a_cone_program_short(loss, monkeypatch):
+    monkeypatch.setattr("kdro_pyomo.solving.conic.monotonic", lambda: time.monotonic() + 1e6)
+    m = scalar(loss, domain=kd.Box(0, 2))
+    result = kd.solve(m, tol=1e-7, time_limit=1e5)
+    assert (result.status, result.rounds) == ("time_limit", 1)
+    assert m.dro.worst_case().attained <= result.objective * (1 + 1e-6)
 
 
 def test_progress_reports_every_round(capsys):

@@ -26,7 +26,7 @@ class Quadratic:
     def __init__(self, payoff: Payoff, here: Standing) -> None:
         self.payoff, self.here, swarm = payoff, here, here.swarm
         nudged, self._ways = _ways(payoff, here)
-        self._free = free = self._ways.any(axis=2)
+        self._free = free = np.count_nonzero(self._ways, axis=2) > 0
         owners = np.nonzero(free)[0]
         near, turns = replace(swarm[owners], points=nudged[free]), np.zeros(self._ways.shape)
         turns[free] = (payoff.field(swarm, near)[2] - here.slopes[owners]) / NUDGE
