@@ -12,12 +12,13 @@ from kdro_pyomo.analysis.mmd import witness
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.arguments import read_points
 from kdro_pyomo.block.part import Part
-from kdro_pyomo.errors import SolverError
+from kdro_pyomo.errors import SolverError, UnboundedError
 from kdro_pyomo.scenarios.outcome import State
 from kdro_pyomo.solving.examiner import Examiner, Prover, Verdict
 from kdro_pyomo.solving.exchange import GAP_FLOOR, MAX_ROUNDS, PATIENCE, Exchange
 from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.frozen import tightest
+from kdro_pyomo.solving.nonempty import meeting
 from kdro_pyomo.solving.problem import Dualised, Problem, require_defined
 from kdro_pyomo.solving.run import choose_master, restoring, start_decision, start_support
 from kdro_pyomo.threads import one_blas_thread
@@ -114,6 +115,7 @@ def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
     """The exchange with the decision fixed; or the first scenario that has no loss."""
     part, idle, least = examiner.part, 0, np.inf
     start_support(part)
+    examiner.protect(whole_start=False)
     outcome = solved_carefully(part, part.support.points)
     for number in range(MAX_ROUNDS):
         points = part.support.points
@@ -121,7 +123,14 @@ def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
             return Findings(points, outcome, np.zeros((len(points), 0)))[unsolved]
         part.evaluator.remember(points, outcome.own)
         part.rescale(outcome.own, outcome.signals)
-        dual = tightest(part, outcome.rows)
+        try:
+            dual = tightest(part, outcome.rows)
+        except UnboundedError:  # Pruning has left no distribution of the set.
+            part.support = meeting(part.uncertainty, part.support, part.measures[0])
+            if len(part.support) == len(points):
+                raise
+            outcome = part.evaluator.solve(part.support.points, careful=True)
+            continue
         bound = dual.discretised.certificates[0].bound(dual.y)[0]
         enough = tol * max(abs(bound), GAP_FLOOR) * part.scales[0]
         last = idle > PATIENCE or number == MAX_ROUNDS - 1

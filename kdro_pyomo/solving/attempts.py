@@ -13,6 +13,7 @@ from kdro_pyomo.errors import (
     UndefinedError,
 )
 from kdro_pyomo.solving.diagnosis import infeasibility
+from kdro_pyomo.solving.nonempty import meeting
 from kdro_pyomo.solving.problem import Problem, Step
 from kdro_pyomo.solving.saddles import nudged
 
@@ -54,7 +55,8 @@ class Attempts:
                     raise self._explained(first, z) from None
             count = counts.pop(0)
             for part in problem.parts if unbounded else []:  # More of the domain may bound it.
-                part.support = part.uncertainty.spread(part.support, len(part.support) + count)
+                wider = part.uncertainty.spread(part.support, len(part.support) + count)
+                part.support = meeting(part.uncertainty, wider, part.measures[0])
             if unmeasured:  # The optimum may be too many scales away to be seen.
                 for part in problem.parts:
                     part.scales[0] *= COARSENING

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 import kdro_pyomo as kd
 from tests.ambiguity.primal import Primal
 from tests.ambiguity.problems import KERNEL, SAMPLES, SETS, Case, bump
+from tests.solving.cases import scalar
 
 SUPPORT = np.r_[SAMPLES, -0.9, -0.7, 0.25, 0.65, 0.95]
 
@@ -128,3 +129,12 @@ def test_missing_cvxpy(monkeypatch):
     m = block(SETS["ball"])
     with pytest.raises(kd.SolverUnavailableError, match=r"kdro-pyomo\[sdp\]"):
         m.dro.worst_case(method="sdp", support=SUPPORT)
+
+
+@pytest.mark.parametrize("peak", [1.17, 1.37, 1.71])
+def test_a_tail_that_the_ball_can_fill_has_the_largest_loss(peak):
+    m = scalar(
+        lambda x, xi: x + 1 / (1 + 9 * (xi - peak) ** 2), samples=[0.3], domain=kd.Box(0, 2),
+        kernel=kd.Gaussian(0.3), ambiguity=kd.MMDBall(0.6), measure=kd.CVaR(0.3),
+    )  # fmt: skip
+    assert m.dro.worst_case().value == approx(1, rel=1e-4)

@@ -8,6 +8,7 @@ import pytest
 
 import kdro_pyomo as kd
 from benchmarks.instances import Data, LeastSquares
+from kdro_pyomo.solving.pruning import Pruner
 from kdro_pyomo.solving.sliding import Slider
 from kdro_pyomo.solving.sliding.payoff import Payoff
 
@@ -26,6 +27,11 @@ def regression(dim=3, radius=0.1, seed=0, samples=30, **changes):
     return m, problem
 
 
+def worst_value(m):
+    m.theta.set_values(dict.fromkeys(m.theta, 1.0))
+    return m.dro.worst_case().value
+
+
 @pytest.mark.parametrize("name", SETTINGS)
 def test_it_reaches_the_plain_exchanges_optimum_in_fewer_rounds(name, monkeypatch):
     sliding = kd.solve(regression(**SETTINGS[name])[0], tol=1e-4)
@@ -34,6 +40,20 @@ def test_it_reaches_the_plain_exchanges_optimum_in_fewer_rounds(name, monkeypatc
     assert sliding.status == plain.status == "converged"
     assert sliding.objective == pytest.approx(plain.objective, rel=1e-4)
     assert sliding.rounds < plain.rounds
+
+
+@pytest.mark.parametrize("find", [lambda m: kd.solve(m).objective, worst_value])
+def test_a_support_that_loses_the_ball_is_mended(find, monkeypatch):
+    expected, prune, calls = find(regression(2, 0.01)[0]), Pruner.prune, []
+
+    def drop_nearly_all_once(self, *arguments):
+        prune(self, *arguments)
+        self.part.support = self.part.support if calls else self.part.support[np.arange(2)]
+        calls.append(1)
+
+    monkeypatch.setattr(Pruner, "prune", drop_nearly_all_once)
+    assert find(regression(2, 0.01)[0]) == pytest.approx(expected, rel=1e-3)
+    assert calls
 
 
 def test_the_payoffs_derivatives_match_its_differences(monkeypatch):
