@@ -108,7 +108,20 @@ def _table(sheet: formats.Sheet, decimal: str | None) -> Table:
             ignored.append(title or f"column {position + 1}")
     columns = [Column(cells[position], header.texts[position]) for position in used.values()]
     values = read_numbers(columns, sheet.delimiter, decimal)
-    return Table(pd.DataFrame(dict(zip(used, values, strict=True))), ignored)
+    frame = pd.DataFrame(dict(zip(used, values, strict=True)))
+    _refuse_unlabelled_total(frame)
+    return Table(frame, ignored)
+
+
+def _refuse_unlabelled_total(frame: "pd.DataFrame") -> None:
+    """Small counts can add up by chance, so the row must also stand far above the others."""
+    above, last = frame.iloc[:-1], frame.iloc[-1]
+    adds_up = (above.sum() - last).abs() <= 1e-3 * above.abs().sum()
+    if adds_up.all() and (last.abs() > 3 * above.abs().max()).any():
+        raise DataError(
+            "the last row is the sum of the rows above it, so it looks like a total and not a "
+            "sample; delete it, or move it up if it is one."
+        )
 
 
 def _refuse_totals(text: "pd.Series", count: int) -> None:

@@ -103,6 +103,7 @@ def test_an_ambiguous_mark_must_be_stated(read, text):
         ("day,demand\n1,2,5\n", "row 2 has 3 cells"),
         ("demand,note\n1,\n2,5,\n", "row 3 has 3 cells"),
         ('demand,note\n1,"open\n2,b\n', "row 2 cannot be split"),
+        ("day,demand\n1,5\n2,6\n3,6\n4,7\n,24\n", "the last row is the sum"),
         ("day,demand\n1,5\n2,6\nTotal,11\n", "row 4 is labelled 'Total'"),
         ("demand\n1\n\ndemand\n2\n", "row 4, column 'demand' holds 'demand'"),
         ("demand,Demand\n1,2\n", "both refer to demand"),
