@@ -19,7 +19,8 @@ def assumptions(block: Any, template: Template) -> dict[str, str]:
         lines["kernel"] += "" if isinstance(features, Exact) else f", by {features!r}"
     lines |= {"domain": repr(uncertainty.domain), "measure": repr(block.measure)}
     if own:
-        lines["scenario"] = f"{own} own variables, {template.freedom} degrees of freedom"
+        degrees = f"{template.freedom} degree{'s' * (template.freedom != 1)} of freedom"
+        lines["scenario"] = f"{own} own variable{'s' * (own != 1)}, {degrees}"
         if template.freedom:
             lines["scenario"] += " (chosen after the uncertain data are known)"
     return lines
