@@ -23,6 +23,8 @@ class Certificate:
         f0 + f.
     conditions : list of Condition
         The measure's own come first; their multipliers are the worst-case weights.
+    count : int
+        The size of the support that the conditions' points refer to.
     """
 
     bound: Affine
@@ -30,6 +32,12 @@ class Certificate:
     majorant: Majorant
     conditions: list[Condition]
     dual: Dual
+    count: int
+
+    def within(self, places: Array, count: int) -> "Certificate":
+        """The same, with its points at `places` of a support of `count` points."""
+        conditions = [replace(c, points=places[c.points]) for c in self.conditions]
+        return replace(self, conditions=conditions, count=count)
 
     @property
     def all_conditions(self) -> list[Condition]:
@@ -37,7 +45,7 @@ class Certificate:
 
     def weights(self, multipliers: Array, conditions: Sequence[Condition] | None = None) -> Array:
         """The multipliers of the conditions, summed at each support point."""
-        mass = np.zeros(len(self.dual.support))
+        mass = np.zeros(self.count)
         for condition in self.conditions if conditions is None else conditions:
             for rows in condition.rows:
                 mass[condition.points] += multipliers[rows].clip(0)
@@ -54,7 +62,7 @@ class Mean:
         f, cost = ambiguity.majorise(dual)
         majorant = dual.shifted(f, f0)
         extra, conditions = self._conditions(dual, majorant, pieces)
-        return Certificate(f0 + cost + extra, f0, majorant, conditions, dual)
+        return Certificate(f0 + cost + extra, f0, majorant, conditions, dual, len(dual.support))
 
     def _conditions(
         self, dual: Dual, majorant: Majorant, pieces: list[Affine]

@@ -1,6 +1,6 @@
 """An ambiguity set on its data, and the supports on which it is discretised."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -32,26 +32,43 @@ class Support:
         How much each point counts in `KernelCVaR`; 0 for points that were found by search.
     routes : dict or None
         See `Dual`.
+    owners : dict
+        For a point, as bytes, the only signals that are bounded there. Other points serve all.
     """
 
     points: Array
     masses: Array
     routes: Routes | None = field(default_factory=dict)
+    owners: dict[bytes, frozenset[int]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, index: Array) -> "Support":
-        return replace(self, points=self.points[index], masses=self.masses[index])
+        points = self.points[index]
+        keys = map(np.ndarray.tobytes, points) if self.owners else ()
+        owners = {key: self.owners[key] for key in keys if key in self.owners}
+        return Support(points, self.masses[index], self.routes, owners)
 
-    def joined(self, points: Array) -> "Support":
-        """With those of `points` that are new."""
+    def serving(self, signal: int | None) -> Array:
+        """The positions of the points that serve a signal; with None, of those that serve all."""
+        keys = map(np.ndarray.tobytes, self.points)
+        return np.flatnonzero([signal in self.owners.get(key, [signal]) for key in keys])
+
+    def joined(self, points: Array, signal: int | None = None) -> "Support":
+        """With those of `points` that are new. They serve all signals, or also the one given."""
         every = np.vstack([self.points, points + 0.0])
         first: dict[bytes, int] = {}
         for index, point in enumerate(every):
             first.setdefault(point.tobytes(), index)
-        masses = np.r_[self.masses, np.zeros(len(points))]
-        return replace(self, points=every, masses=masses)[np.array(list(first.values()), dtype=int)]
+        owners = dict(self.owners)
+        for key in map(np.ndarray.tobytes, every[len(self) :]):
+            if signal is None:
+                owners.pop(key, None)
+            elif key in owners or first[key] >= len(self):
+                owners[key] = owners.get(key, frozenset()) | {signal}
+        whole = Support(every, np.r_[self.masses, np.zeros(len(points))], self.routes, owners)
+        return whole[np.array(list(first.values()), dtype=int)]
 
 
 class Uncertainty:

@@ -15,11 +15,12 @@ from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.errors import SolverError
 from kdro_pyomo.scenarios.outcome import FEASIBILITY
-from kdro_pyomo.solving.examiner import Examiner, Verdict
+from kdro_pyomo.solving.examiner import Examiner
 from kdro_pyomo.solving.exchange import Candidate, Exchange
 from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.landscape import Landscape
 from kdro_pyomo.solving.result import ConstraintRisk
+from kdro_pyomo.solving.verdict import Verdict
 
 # Of a probability, as a share of the one allowed.
 PRECISION = 5e-3

@@ -78,7 +78,7 @@ def _support(part: Part, request: Any) -> Support:
     if support is None:
         # A block chooses its points when they are first asked for.
         support = block.working_support if len(block.support) else uncertainty.core()
-    support = meeting(uncertainty, replace(support, routes=None), part.measures[0])
+    support = meeting(uncertainty, replace(support, routes=None, owners={}), part.measures[0])
     if uncertainty.leaves_samples or support.masses.any():
         return support
     return support[uncertainty.sample.index_of(support.points) >= 0]

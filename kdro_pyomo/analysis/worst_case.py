@@ -13,14 +13,15 @@ from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.arguments import read_points
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.errors import SolverError, UnboundedError
-from kdro_pyomo.scenarios.outcome import State
-from kdro_pyomo.solving.examiner import Examiner, Prover, Verdict
+from kdro_pyomo.scenarios.outcome import Outcome, State
+from kdro_pyomo.solving.examiner import Examiner, Prover
 from kdro_pyomo.solving.exchange import GAP_FLOOR, MAX_ROUNDS, PATIENCE, Exchange
 from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.frozen import tightest
 from kdro_pyomo.solving.nonempty import meeting
 from kdro_pyomo.solving.problem import Dualised, Problem, require_defined
 from kdro_pyomo.solving.run import choose_master, restoring, start_decision, start_support
+from kdro_pyomo.solving.verdict import Verdict
 from kdro_pyomo.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -113,9 +114,10 @@ def worst_case(part: Part, tol: float, prover: Prover | None = None) -> WorstCas
 
 def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
     """The exchange with the decision fixed; or the first scenario that has no loss."""
-    part, idle, least = examiner.part, 0, np.inf
+    part, idle, least, previous = examiner.part, 0, np.inf, -np.inf
+    checked: tuple[Dualised, Outcome] | None = None
     start_support(part)
-    examiner.protect(whole_start=False)
+    examiner.protect(whole_start=len(part.measures) > 1)
     outcome = solved_carefully(part, part.support.points)
     for number in range(MAX_ROUNDS):
         points = part.support.points
@@ -124,16 +126,21 @@ def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
         part.evaluator.remember(points, outcome.own)
         part.rescale(outcome.own, outcome.signals)
         try:
-            dual = tightest(part, outcome.rows)
+            checked = tightest(part, outcome.rows), outcome
         except UnboundedError:  # Pruning has left no distribution of the set.
             part.support = meeting(part.uncertainty, part.support, part.measures[0])
             if len(part.support) == len(points):
                 raise
             outcome = part.evaluator.solve(part.support.points, careful=True)
             continue
-        bound = dual.discretised.certificates[0].bound(dual.y)[0]
-        enough = tol * max(abs(bound), GAP_FLOOR) * part.scales[0]
-        last = idle > PATIENCE or number == MAX_ROUNDS - 1
+        except SolverError:  # The last bound stands, if less tight than was asked.
+            if checked is None or idle > PATIENCE:
+                raise
+            idle = PATIENCE + 1
+        (dual, outcome), risk = checked, checked[0].risks()[0]
+        enough = tol * max(abs(risk), GAP_FLOOR * part.scales[0])
+        examiner.setbacks += risk < previous - 0.3 * enough
+        previous, last = risk, idle > PATIENCE or number == MAX_ROUNDS - 1
         for thorough in (False, True):
             verdict = examiner.examine(dual, outcome, enough, np.inf, thorough)
             lacking = verdict.broken.outcome.state != State.SOLVED

@@ -85,6 +85,11 @@ class Part:
         """Whether recourse trades the loss against constraints that hold in distribution."""
         return len(self.measures) > 1 and self.evaluator.optimises
 
+    @property
+    def splits_support(self) -> bool:
+        """Whether each risk is bounded on its own points, since its rows are dense in them."""
+        return len(self.measures) > 1 and self.uncertainty.is_ball and not self.is_coupled
+
     def rescale(self, own: Array, signals: Array) -> None:
         """Take the scales from the scenarios' solutions on the support."""
         reach = self.evaluator.measure(own, self.support.points)
@@ -123,13 +128,21 @@ class Part:
             if len(pieces) > 1 and self.uncertainty.spaces:  # A majorant's row is dense.
                 pieces = [cover(pieces)]
             if cuts is None:
-                constant = self.skips_loss and k == 0
-                certificates.append(
-                    self.uncertainty.certify(program, self.support, measure, pieces, constant)
-                )
+                certificates.append(self._certify(program, k, measure, pieces))
             else:
                 certificates.append(_from_cuts(program, cuts[k], pieces[0]))
         return Discretised(self.support, columns, output_scales, certificates, self.scales.copy())
+
+    def _certify(self, program: Program, k: int, measure: Any, pieces: list[Affine]) -> Certificate:
+        support, certify = self.support, self.uncertainty.certify
+        constant = self.skips_loss and k == 0
+        if not (support.owners and self.splits_support):
+            return certify(program, support, measure, pieces, constant)
+        places = support.serving(k)
+        pieces = [piece[places] for piece in pieces]
+        return certify(program, support[places], measure, pieces, constant).within(
+            places, len(support)
+        )
 
     def describe_point(self, point: Array) -> str:
         return ", ".join(f"{n} = {x:.6g}" for n, x in zip(self.block.columns, point, strict=True))

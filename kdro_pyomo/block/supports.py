@@ -49,4 +49,5 @@ def carried_over(support: Support, uncertainty: Uncertainty) -> Support:
     usable = uncertainty.domain.contains(points)
     if not uncertainty.leaves_samples:
         usable &= uncertainty.sample.index_of(points) >= 0
-    return Support(points[usable], np.zeros(usable.sum())) if usable.any() else uncertainty.core()
+    kept = Support(points, np.zeros(len(points)), owners=support.owners)[usable]
+    return kept or uncertainty.core()

@@ -68,6 +68,19 @@ def _overtaken(points: Array, heights: Array, channels: Array, live: Array) -> A
     return (close & (heights > heights[live, None])).any(axis=1)
 
 
+def leap(landscape: Landscape, points: Array, outcome: Outcome, channels: Array) -> Array:
+    """The distinct points of the domain that lie farthest along the channels' gradients.
+
+    A climb cannot leave its part of a domain that is not convex.
+    """
+    domain, widths = landscape.uncertainty.domain, landscape.uncertainty.widths
+    slopes = landscape.along(points, channels, outcome)[1] * widths
+    slopes /= np.abs(slopes).max(axis=1, keepdims=True).clip(1e-300)
+    slopes = np.unique(slopes.round(6), axis=0)
+    far = np.mean(domain.bounds(), axis=0) + 1e6 * slopes * widths
+    return np.unique(domain.project(domain.project(far)), axis=0)  # Twice, for rounding.
+
+
 def hop(
     landscape: Landscape, points: Array, outcome: Outcome, channels: Array, steps: int
 ) -> tuple[Array, Outcome]:

@@ -1,7 +1,7 @@
-"""Check one block's solution on its whole domain, and revise the support by what is found."""
+"""Check one block's solution on its whole domain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,53 +11,19 @@ from kdro_pyomo.block.part import Part
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State
 from kdro_pyomo.solving.findings import Findings, separated
 from kdro_pyomo.solving.landscape import Landscape
-from kdro_pyomo.solving.problem import Dualised, telling
-from kdro_pyomo.solving.pruning import Pruner
+from kdro_pyomo.solving.problem import Dualised
+from kdro_pyomo.solving.revision import Reviser
 from kdro_pyomo.solving.search import Search
-from kdro_pyomo.solving.sliding import Slider
+from kdro_pyomo.solving.verdict import Verdict
 
 # From a landscape and the least gains that matter: more points, and a proven top of each channel.
 Prover = Callable[[Part, Landscape, Array], tuple[Array, Array]]
 
 
-@dataclass(frozen=True, eq=False)
-class Verdict:
-    """What a search made of one block's solution.
-
-    Attributes
-    ----------
-    lower, upper : ndarray
-        Each signal's risk, in the user's units, on the support and on the whole domain.
-    violators : ndarray
-        The points to add.
-    essential : ndarray
-        The worst of those, which no better proposal may replace.
-    needs : ndarray
-        The least violation that matters in each of the landscape's conditions.
-    broken : Findings
-        The points at which a constraint is violated or a scenario is unsolved, worst first.
-    complete : bool
-        Whether the search was the hardest there is.
-    """
-
-    dual: Dualised
-    on_support: Outcome
-    lower: Array
-    upper: Array
-    violators: Array
-    essential: Array
-    landscape: Landscape
-    needs: Array
-    broken: Findings
-    complete: bool
-    learned: bool
-
-
-class Examiner(Pruner):
+class Examiner(Reviser):
     def __init__(self, part: Part, prover: Prover | None = None) -> None:
         super().__init__(part)
         self.prover, self.search = prover, Search(part.uncertainty, part.evaluator.cost)
-        self._slider, self._doubt = Slider(part), np.inf
 
     @property
     def kind(self) -> str:
@@ -100,7 +66,8 @@ class Examiner(Pruner):
         upper = bounds + np.bincount(signals, tops[: len(signals)].clip(0), len(bounds))
         upper[1:] += spare
         broken, widths = _broken(landscape, findings, len(weights)), self.part.uncertainty.widths
-        count = max(8 + 2 * len(widths), int(0.7 * (weights > 1e-5).sum()))
+        sharing = len(bounds) if self.part.splits_support else 1
+        count = max(8 + 2 * len(widths), int(0.7 * (weights > 1e-5).sum() / sharing))
         ranks = -np.arange(len(broken.points))
         worst = broken.points[separated(broken.points / widths, ranks, -np.inf, count // 2, 0.1)]
         highest, learned = self._highest(landscape, findings, len(weights), needs, count)
@@ -109,34 +76,14 @@ class Examiner(Pruner):
             known.outcome,
             bounds * scales,
             upper * scales,
-            np.vstack([worst, *highest]),
-            np.vstack([worst, *(points[:2] for points in highest)]),
             landscape,
             needs,
+            highest,
             broken,
+            worst,
             self.search.is_complete(thorough),
             learned,
         )
-
-    def revise(self, verdict: Verdict, weights: Array | None, pressure: Array | float = 0) -> bool:
-        """Set the next support, and say whether the program gains rows.
-
-        With `weights`, the risks' multipliers, drop the points that neither these nor the
-        `pressure` of their own constraints hold.
-        """
-        part, before, added = self.part, len(self.part.support), verdict.violators
-        doubt = ((verdict.upper - verdict.lower) / verdict.dual.discretised.scales).sum()
-        gaining, self._doubt = doubt < 0.7 * self._doubt, doubt
-        if slid := self._slider.slide(verdict.landscape, verdict.dual, added, verdict.needs):
-            # Where sliding does not close the gap, the plain exchange must go on beside it.
-            added = np.vstack([verdict.essential if gaining else added, slid.points]) + 0.0
-            if gaining and weights is not None:
-                weights = np.where(slid.redundant, 0, weights)
-        part.support = part.support.joined(added)
-        grew = verdict.learned or len(part.support) > before
-        if weights is not None:
-            self.prune(telling(part, weights + pressure), set(map(np.ndarray.tobytes, added)))
-        return grew
 
     def _highest(
         self, landscape: Landscape, findings: Findings, known: int, needs: Array, count: int
@@ -144,7 +91,7 @@ class Examiner(Pruner):
         """Each condition's violators, and whether its majorant gained rows by hearing of them."""
         scaled, fresh = (
             findings.points / self.part.uncertainty.widths,
-            np.arange(known, len(findings.points)),
+            np.arange(0 if self.part.splits_support else known, len(findings.points)),
         )
         if findings.climbed:  # Candidates on one hill would crowd out the tops of the others.
             best = findings.heights[:, : len(needs)].argmax(axis=0)

@@ -52,7 +52,8 @@ class Exchange:
         self.examiners, self.leeway = self.judge.examiners, self.judge.leeway
         self.best: Candidate | None = None
         self.lower, self.most_scenarios = -np.inf, 0
-        self._late_rounds = 0
+        self._late_rounds, self._previous = 0, -np.inf
+        self._prices = [np.zeros(len(part.measures)) for part in problem.parts]
         self.history: list[Round] = []
         self.notes: list[str] = []
         self._started, self._attempts = monotonic(), Attempts(problem, master)
@@ -159,10 +160,14 @@ class Exchange:
     def _revise(self, candidate: Candidate, prune: bool) -> bool:
         """Set the next master's supports and margins, and say whether it has more rows."""
         step, grew = candidate.step, False
+        # An optimum that falls has lost points which had little mass, but much say.
+        fell = -np.inf < self.lower < self._previous - 0.3 * self.tol * candidate.size
+        self._previous = self.lower
         for k, (examiner, verdict) in enumerate(
             zip(self.examiners, candidate.verdicts, strict=True)
         ):
             part = examiner.part
+            examiner.setbacks += fell
             if prune and step.duals and step.pressure:
                 weights = step.duals[k].weights()
                 weights += 0 if verdict.dual is step.duals[k] else verdict.dual.weights()
@@ -172,7 +177,9 @@ class Exchange:
             if step.prices and self._attempts.keeps_margins:
                 # Without a margin, a limit on a risk would be met only in the limit of rounds.
                 budget = 0.4 * self.tol * candidate.size / sum(map(len, step.prices))
-                part.margins = np.minimum(budget / step.prices[k].clip(1e-100), 1e-2 * part.scales)
+                # Limits that take turns to bind would else take turns to get a wide margin.
+                prices = self._prices[k] = np.maximum(step.prices[k], 0.8 * self._prices[k])
+                part.margins = np.minimum(budget / prices.clip(1e-100), 1e-2 * part.scales)
                 if self._late_rounds:  # Out of time, a decision that holds beats a good one.
                     part.margins += 2 * (verdict.upper - verdict.lower)
                 part.margins[0] *= candidate.limited[k]
@@ -180,8 +187,10 @@ class Exchange:
 
     def _record(self, candidate: Candidate) -> None:
         self._last, sign = candidate, self.problem.outer.sign
+        # A quick bound that is below the master's optimum has missed something.
+        refuted = self.best and not self.best.complete and self.best.upper < self.lower
         if candidate.feasible and (
-            self.best is None or self._closes(candidate) or candidate.upper < self.best.upper
+            not self.best or refuted or self._closes(candidate) or candidate.upper < self.best.upper
         ):
             self.best = candidate
         held = sum(len(part.support) for part in self.problem.parts)

@@ -8,9 +8,10 @@ from kdro_pyomo.ambiguity import KernelCVaR
 from kdro_pyomo.arrays import Array, finite
 from kdro_pyomo.scenarios.outcome import Outcome
 from kdro_pyomo.scenarios.sizes import blurred
-from kdro_pyomo.solving.examiner import Examiner, Prover, Verdict
+from kdro_pyomo.solving.examiner import Examiner, Prover
 from kdro_pyomo.solving.frozen import tightest, usable_rows
 from kdro_pyomo.solving.problem import Dualised, Problem, Step
+from kdro_pyomo.solving.verdict import Verdict
 
 # The gap is relative to at least this share of the objective's spread over the support.
 GAP_FLOOR = 1e-2

@@ -21,6 +21,9 @@ def meeting(uncertainty: Uncertainty, support: Support, measure: Mean) -> Suppor
     The risk of a loss of 0 is 0 if it does. If not, the dual separates the support from the
     set, and either the domain has a point on the other side or the set is empty.
     """
+    if support.owners:  # Every signal needs such points, so they must be among the common ones.
+        common = support[support.serving(None)] or uncertainty.core()
+        return support.joined(meeting(uncertainty, common, measure).points)
     if uncertainty.needs_every_sample:
         support = support.joined(uncertainty.sample.points)
     fixed = isinstance(measure, KernelCVaR)

@@ -51,7 +51,8 @@ class Dualised:
                 mass = certificate.weights(self.multipliers, [condition])
                 # A flat majorant that touches everywhere spreads weight without preferring any.
                 if (
-                    not (mass > 1e-6 * mass.sum()).all()
+                    not (mass[condition.points] > 1e-6 * mass.sum()).all()
+                    or not condition.majorant.leaves_samples
                     or np.ptp(condition.majorant.values(self.y)) > 1e-5
                 ):
                     total += mass

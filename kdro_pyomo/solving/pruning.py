@@ -12,8 +12,14 @@ IDLE_WEIGHT = 1e-6
 
 
 class Pruner:
+    """Attributes
+    ----------
+    setbacks : int
+        How often pruning seems to have undone progress. It is more patient each time.
+    """
+
     def __init__(self, part: Part) -> None:
-        self.part = part
+        self.part, self.setbacks = part, 0
         self._protected: set[bytes] = set()
         self._idle: Counter[bytes] = Counter()
         self._drops: Counter[bytes] = Counter()
@@ -22,7 +28,8 @@ class Pruner:
         """Keep for good the points that a risk needs to be finite, whatever its multipliers say."""
         uncertainty = self.part.uncertainty
         if whole_start or type(self.part.measures[0]) is not Mean:
-            self._protected.update(map(np.ndarray.tobytes, self.part.support.points))
+            support = self.part.support
+            self._protected.update(map(np.ndarray.tobytes, support.points[support.serving(None)]))
         elif uncertainty.needs_every_sample:
             self._protected.update(map(np.ndarray.tobytes, uncertainty.sample.points))
 
@@ -33,7 +40,7 @@ class Pruner:
             needed = support.masses[j] or key in wanted or key in self._protected
             idle = j < len(weights) and weights[j] < IDLE_WEIGHT and not needed
             self._idle[key] = self._idle[key] + 1 if idle else 0
-            if self._idle[key] > 2 * self._drops[key]:
+            if self._idle[key] > 2 * (self._drops[key] + max(self.setbacks - 1, 0)):
                 self._drops[key] += 1
                 self._idle[key] = 0
             else:

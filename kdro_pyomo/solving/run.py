@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,8 +55,9 @@ def start_support(part: Part) -> None:
         if len(support) <= LARGEST_GIVEN_START:
             core = core.joined(support.points)
         support = uncertainty.spread(core, len(core) + 4 + 4 * min(len(uncertainty.widths), 6))
-    support = Support(support.points, support.masses, dict(_routes(support)))
-    part.support = meeting(uncertainty, support, part.measures[0])
+    part.support = meeting(
+        uncertainty, replace(support, routes=dict(_routes(support))), part.measures[0]
+    )
 
 
 def _routes(support: Support) -> Iterator[tuple[bytes, set[int]]]:

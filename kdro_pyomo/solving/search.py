@@ -9,7 +9,7 @@ from kdro_pyomo.ambiguity.uncertainty import Uncertainty
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.scenarios.outcome import FEASIBILITY, Outcome, State
 from kdro_pyomo.solving import starts
-from kdro_pyomo.solving.ascent import ascend, hop
+from kdro_pyomo.solving.ascent import ascend, hop, leap
 from kdro_pyomo.solving.findings import Findings
 from kdro_pyomo.solving.landscape import Landscape
 
@@ -60,6 +60,8 @@ class Search:
             found += self._look_widely(landscape, support.points[weights > 1e-5])
         findings = Findings.joined(found)
         if self._finite is None:
+            if thorough and landscape.uncertainty.leaves_samples:
+                findings = Findings.joined([findings, *self._leaps(landscape, findings)])
             chosen = self._starts(landscape, findings, weights, enough, thorough)
             if any(map(len, chosen.values())):
                 tops = self._climb(landscape, findings, chosen, enough, thorough)
@@ -136,6 +138,22 @@ class Search:
             self._pool, self._solved = np.unique(np.vstack([self._pool, news]), axis=0), None
         return found
 
+    def _leaps(self, landscape: Landscape, findings: Findings) -> list[Findings]:
+        """Where the constraints would be worst if they were linear in the data."""
+        conditions, count = len(landscape.conditions), min(2 * self._affordable, 200)
+        points, solved = (
+            findings.points / self.uncertainty.widths,
+            findings.outcome.state == State.SOLVED,
+        )
+        excess = np.where(solved[:, None], findings.heights[:, conditions:], -np.inf)
+        if not (rows := starts.for_constraints(points, excess, count, 200)):
+            return []
+        index, channels = _flattened(rows)
+        ends = leap(
+            landscape, findings.points[index], findings.outcome[index], conditions + channels
+        )
+        return [landscape.look(ends, landscape.solve(ends, self._near_pool(ends), margins=True))]
+
     def _starts(
         self,
         landscape: Landscape,
@@ -151,11 +169,11 @@ class Search:
         solved = findings.outcome.state == State.SOLVED
         heights = np.where(solved[:, None], findings.heights, -np.inf)
         touching = np.argsort(-weights)[: (weights > 1e-5).sum()]
-        touching = touching if thorough else touching[: self._affordable // 2]
-        chosen = {
-            channel: starts.for_condition(points, heights[:, channel], touching, count, rng)
-            for channel in np.flatnonzero(np.isfinite(enough)).tolist()
-        }
+        chosen = {}
+        for channel in np.flatnonzero(np.isfinite(enough)).tolist():
+            own = touching[heights[touching, channel] > (-0.01 if conditions > 3 else -np.inf)]
+            own = own if thorough else own[: self._affordable // 2]
+            chosen[channel] = starts.for_condition(points, heights[:, channel], own, count, rng)
         if landscape.uncertainty.leaves_samples:
             most = max(4 * count, 200 * thorough)
             rows = starts.for_constraints(points, heights[:, conditions:], count, most)
@@ -170,8 +188,7 @@ class Search:
         enough: Array,
         thorough: bool,
     ) -> Findings:
-        index = np.concatenate(list(chosen.values()))
-        channels = np.repeat(list(chosen), list(map(len, chosen.values())))
+        index, channels = _flattened(chosen)
         points, outcome = findings.points[index], findings.outcome[index]
         if self._dim >= HOPS_FROM:  # The highest hop, and those that moved climb too.
             count = max((6 if thorough else 1) * self._affordable // self._dim, 2)
@@ -187,3 +204,9 @@ class Search:
         gains = (0.02 * needs + share * peaks.clip(0))[channels]
         tops = landscape.look(*ascend(landscape, points, outcome, channels, gains, steps))
         return replace(tops, climbed=len(channels))
+
+
+def _flattened(chosen: dict[int, Array]) -> tuple[Array, Array]:
+    """All the chosen findings, and the channel of each."""
+    counts = list(map(len, chosen.values()))
+    return np.concatenate(list(chosen.values())), np.repeat(list(chosen), counts)

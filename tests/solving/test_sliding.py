@@ -9,7 +9,6 @@ import pytest
 import kdro_pyomo as kd
 from benchmarks.instances import Data, LeastSquares
 from kdro_pyomo.solving.pruning import Pruner
-from kdro_pyomo.solving.sliding import Slider
 from kdro_pyomo.solving.sliding.payoff import Payoff
 
 SETTINGS = {
@@ -35,7 +34,7 @@ def worst_value(m):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_it_reaches_the_plain_exchanges_optimum_in_fewer_rounds(name, monkeypatch):
     sliding = kd.solve(regression(**SETTINGS[name])[0], tol=1e-4)
-    monkeypatch.setattr(Slider, "slide", lambda *arguments: None)
+    monkeypatch.setattr("kdro_pyomo.solving.sliding.slider.STEPS", 0)
     plain = kd.solve(regression(**SETTINGS[name])[0], tol=1e-4)
     assert sliding.status == plain.status == "converged"
     assert sliding.objective == pytest.approx(plain.objective, rel=1e-4)

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.solving.sliding.payoff import Payoff, Standing
-from kdro_pyomo.solving.sliding.swarm import Swarm
+from kdro_pyomo.solving.sliding.swarm import LEAST_MASS, Swarm
 
 # In the payoff's lengths: the step of finite differences, and how near a face counts as on it.
 NUDGE, CONTACT = 1e-4, 1e-3
@@ -62,6 +62,8 @@ class Quadratic:
         upper = cholesky(self._of_masses - mixed.T @ mixed + ridge)
         gains = solve_triangular(upper, self.here.heights / price - slopes @ mixed, trans="T")
         masses = nnls(upper, upper @ swarm.masses + gains, maxiter=30 * len(swarm))[0]
+        if not masses.max() > LEAST_MASS:
+            raise np.linalg.LinAlgError("The step leaves no mass.")
         change, pushes = masses - swarm.masses, np.zeros(free.shape)
         pushes[free] = solve_triangular(lower, slopes - mixed @ change, lower=True, trans="T")
         carried = np.maximum(masses, swarm.masses / 2).clip(1e-300)[:, None]

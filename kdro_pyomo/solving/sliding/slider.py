@@ -10,11 +10,10 @@ from kdro_pyomo.ambiguity.dual import Function
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.kernels import Kernel
-from kdro_pyomo.solving.landscape import Landscape
-from kdro_pyomo.solving.problem import Dualised
 from kdro_pyomo.solving.sliding.newton import Quadratic
 from kdro_pyomo.solving.sliding.payoff import Payoff
 from kdro_pyomo.solving.sliding.swarm import Swarm
+from kdro_pyomo.solving.verdict import Verdict
 
 STEPS = 8
 MOST_UNKNOWNS = 6000  # A step factorises a dense matrix of this order.
@@ -24,9 +23,9 @@ IDLE, FAINT = 1e-6, 0.03  # Of the total mass, and of the mean mass.
 
 
 class Slid(NamedTuple):
-    """The points after sliding, and a mask of the support points that they make redundant."""
+    """The points of each signal that moved, and a mask of the support's that are now redundant."""
 
-    points: Array
+    points: dict[int, Array]
     redundant: Array
 
 
@@ -42,19 +41,14 @@ class Slider:
             self._kernel = uncertainty.spaces[0].kernel
             self._lengths = _lengths(self._kernel, uncertainty.widths)
 
-    def slide(
-        self, landscape: Landscape, dual: Dualised, violators: Array, needs: Array
-    ) -> Slid | None:
-        """Slide each signal's worst case, in which `violators` may take on mass.
-
-        `needs` is the least violation that matters in each condition. None if nothing moved.
-        """
-        if self._lengths is None or not len(violators):
-            return None
-        support, moved = dual.discretised.support.points, []
+    def slide(self, verdict: Verdict) -> Slid:
+        """Slide the worst case of each signal that has violators, which may take on mass."""
+        dual, landscape = verdict.dual, verdict.landscape
+        support = dual.discretised.support.points
+        slid = Slid({}, np.ones(len(support), dtype=bool))
+        if self._lengths is None:
+            return slid
         signals = np.array([signal for signal, _ in landscape.conditions])
-        violated = landscape.look(violators).heights[:, : len(signals)].argmax(axis=1)
-        redundant = np.ones(len(support), dtype=bool)
         for signal, certificate in enumerate(dual.discretised.certificates):
             f = next((m for m in certificate.majorant.walk() if isinstance(m, Function)), None)
             if f is None:
@@ -62,20 +56,26 @@ class Slider:
             each = [certificate.weights(dual.multipliers, [c]) for c in certificate.conditions]
             masses = np.array(each) / max(np.sum(each), 1e-300)
             conditions, held = np.nonzero(masses > IDLE)
-            channels, new = np.flatnonzero(signals == signal), signals[violated] == signal
-            start = Swarm(
-                np.vstack([support[held], violators[new]]),
-                np.r_[masses[conditions, held], np.zeros(new.sum())],
-                np.r_[channels[conditions], violated[new]],
-                np.arange(len(held) + new.sum()),
+            channels = np.flatnonzero(signals == signal)
+            violators = [verdict.violators[channel] for channel in channels]
+            violated = np.repeat(channels, list(map(len, violators)))
+            start = end = Swarm(
+                np.vstack([support[held], *violators]),
+                np.r_[masses[conditions, held], np.zeros(len(violated))],
+                np.r_[channels[conditions], violated],
+                np.arange(len(held) + len(violated)),
             )
-            price, end = float(np.linalg.norm(f.weights(dual.y))) / self.uncertainty.radius, start
-            if len(held) and price > LEAST_PRICE and start.points.size <= MOST_UNKNOWNS:
+            price = float(np.linalg.norm(f.weights(dual.y))) / self.uncertainty.radius
+            worthwhile = len(held) and len(violated) and price > LEAST_PRICE
+            if worthwhile and start.points.size <= MOST_UNKNOWNS:
                 payoff = Payoff(landscape, start, self._kernel, price, self._lengths)
-                end = _climb(payoff, needs[channels].min()) if payoff.is_known else start
-            moved += [] if end is start else [end.points]
-            redundant &= masses.sum(axis=0) < (IDLE if end is start else FAINT / len(end))
-        return Slid(np.vstack(moved), redundant) if moved else None
+                end = _climb(payoff, verdict.needs[channels].min()) if payoff.is_known else start
+            if end is not start:
+                slid.points[signal] = end.points
+            slid.redundant[masses.sum(axis=0) > (IDLE if end is start else FAINT / len(end))] = (
+                False
+            )
+        return slid
 
 
 def _climb(payoff: Payoff, enough: float) -> Swarm:
