@@ -10,12 +10,13 @@ from kdro_pyomo.solving.sliding import Slider
 from kdro_pyomo.solving.verdict import Verdict
 
 KEPT_VIOLATORS = 2
+SLOW_ROUNDS = 3
 
 
 class Reviser(Pruner):
     def __init__(self, part: Part) -> None:
         super().__init__(part)
-        self._slider, self._doubt = Slider(part), np.inf
+        self._slider, self._doubt, self._slow_rounds = Slider(part), np.inf, 0
 
     def revise(self, verdict: Verdict, weights: Array | None, pressure: Array | float = 0) -> bool:
         """Set the next support, and say whether the program gains rows.
@@ -25,9 +26,12 @@ class Reviser(Pruner):
         """
         part, before = self.part, self.part.support
         doubt = ((verdict.upper - verdict.lower) / verdict.dual.discretised.scales).sum()
-        slid = self._slider.slide(verdict)
-        # Where sliding does not close the gap, the plain exchange must go on beside it.
-        trusted, self._doubt = not self.setbacks and doubt < 0.7 * self._doubt, doubt
+        # Where sliding does not close the gap, the plain exchange goes on beside it, then alone.
+        gaining, self._doubt = doubt < 0.5 * self._doubt, doubt
+        self._slow_rounds += not gaining and not verdict.complete
+        if self._slow_rounds > SLOW_ROUNDS:
+            self._slider.retire()
+        slid, trusted = self._slider.slide(verdict), gaining and not self.setbacks
         added = list(slid.points.items())
         for (signal, _), points in zip(
             verdict.landscape.conditions, verdict.violators, strict=True

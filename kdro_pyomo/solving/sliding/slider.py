@@ -41,6 +41,9 @@ class Slider:
             self._kernel = uncertainty.spaces[0].kernel
             self._lengths = _lengths(self._kernel, uncertainty.widths)
 
+    def retire(self) -> None:
+        self._lengths = None
+
     def slide(self, verdict: Verdict) -> Slid:
         """Slide the worst case of each signal that has violators, which may take on mass."""
         dual, landscape = verdict.dual, verdict.landscape
