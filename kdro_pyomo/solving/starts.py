@@ -8,13 +8,15 @@ from kdro_pyomo.arrays import Array
 from kdro_pyomo.scenarios.outcome import FEASIBILITY
 from kdro_pyomo.solving.findings import separated
 
+MOST_HILLS = 1000  # Among more, no candidate is remote, and the distances would fill the memory.
+
 
 def for_condition(
     points: Array, heights: Array, touching: Array, count: int, rng: np.random.Generator | None
 ) -> Array:
     """The best candidates and the `touching` ones; with `rng`, random ones too."""
     starts = separated(points, heights, -np.inf, count, _apart(points))
-    if len(touching):
+    if 0 < len(touching) <= MOST_HILLS:
         # The best candidates crowd on the known hills. One that is high far from those is new.
         remoteness = cdist(points, points[touching], "sqeuclidean").min(axis=1) + 1e-4
         remote = separated(points, (heights - 1e-4) / remoteness, -np.inf, count, _apart(points))

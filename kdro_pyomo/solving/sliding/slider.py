@@ -84,7 +84,7 @@ class Slider:
 def _climb(payoff: Payoff, enough: float) -> Swarm:
     here, damping = payoff.standing(payoff.start), 1.0
     # Rounding can make a factorisation or the masses' problem fail; the last swarm stands.
-    with contextlib.suppress(np.linalg.LinAlgError, RuntimeError):
+    with contextlib.suppress(ValueError, RuntimeError):
         model = Quadratic(payoff, here)
         for _ in range(STEPS):
             swarm, predicted = model.step(damping)
