@@ -51,6 +51,8 @@ class Combination(AmbiguitySet):
         parts = []
         for k, operand in enumerate(self.operands):
             majorant, cost = operand.majorise(dual)
+            if len(cost.values) > 20:  # Else the row of each point would repeat all its terms.
+                cost = dual.program.maximum(cost)
             parts.append(dual.shifted(majorant, levels[k] - cost))
         return Lowest(parts, dual.program, dual.at_sample)
 

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 import kdro_pyomo as kd
 from tests.ambiguity.primal import Primal
 from tests.ambiguity.problems import SAMPLES, BallAround
+from tests.solving.cases import scalar, square
 
 
 def model(loss, samples, **keywords):
@@ -228,3 +229,11 @@ def test_a_support_function_must_declare_its_points():
     ball.anchors, ball.support_function = None, lambda f: f.mean([0.7]) + f.norm(0.1)
     with pytest.raises(kd.DataError, match="anchors"):
         model(pyo.exp, SAMPLES, domain=kd.Box(-1, 1), ambiguity=ball)
+
+
+def test_contamination_of_a_large_sample_mixes_its_mean_with_the_largest_loss():
+    samples = np.linspace(0.5, 1.5, 3000)
+    m = scalar(square, samples=samples, domain=kd.Box(0, 3), ambiguity=kd.Contamination(0.1))
+    # Below 1.5 the far end is the worst, so the optimum is that mixture's variance.
+    expected = 0.9 * samples.var() + 0.9 * 0.1 * (3 - samples.mean()) ** 2
+    assert kd.solve(m, tol=1e-5).objective == approx(expected, rel=1e-4)
