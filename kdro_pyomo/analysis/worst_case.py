@@ -114,7 +114,7 @@ def worst_case(part: Part, tol: float, prover: Prover | None = None) -> WorstCas
 
 def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
     """The exchange with the decision fixed; or the first scenario that has no loss."""
-    part, idle, least, previous = examiner.part, 0, np.inf, -np.inf
+    part, idle, least = examiner.part, 0, np.inf
     checked: tuple[Dualised, Outcome] | None = None
     start_support(part)
     examiner.protect(whole_start=len(part.measures) > 1)
@@ -139,8 +139,7 @@ def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
             idle = PATIENCE + 1
         (dual, outcome), risk = checked, checked[0].risks()[0]
         enough = tol * max(abs(risk), GAP_FLOOR * part.scales[0])
-        examiner.setbacks += risk < previous - 0.3 * enough
-        previous, last = risk, idle > PATIENCE or number == MAX_ROUNDS - 1
+        last = idle > PATIENCE or number == MAX_ROUNDS - 1
         for thorough in (False, True):
             verdict = examiner.examine(dual, outcome, enough, np.inf, thorough)
             lacking = verdict.broken.outcome.state != State.SOLVED
@@ -150,6 +149,7 @@ def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
         final = verdict.complete and not lacking.any()
         if final and (gap <= enough or last):
             return verdict
+        examiner.watch(risk, tol * gap / enough, tol, enough / tol)
         weights = None if part.uncertainty.needs_every_sample else dual.weights()
         if not (grew := examiner.revise(verdict, weights)) and final:
             return verdict

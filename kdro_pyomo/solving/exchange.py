@@ -52,7 +52,7 @@ class Exchange:
         self.examiners, self.leeway = self.judge.examiners, self.judge.leeway
         self.best: Candidate | None = None
         self.lower, self.most_scenarios = -np.inf, 0
-        self._late_rounds, self._previous = 0, -np.inf
+        self._late_rounds = 0
         self._prices = [np.zeros(len(part.measures)) for part in problem.parts]
         self.history: list[Round] = []
         self.notes: list[str] = []
@@ -160,14 +160,11 @@ class Exchange:
     def _revise(self, candidate: Candidate, prune: bool) -> bool:
         """Set the next master's supports and margins, and say whether it has more rows."""
         step, grew = candidate.step, False
-        # An optimum that falls has lost points which had little mass, but much say.
-        fell = -np.inf < self.lower < self._previous - 0.3 * self.tol * candidate.size
-        self._previous = self.lower
         for k, (examiner, verdict) in enumerate(
             zip(self.examiners, candidate.verdicts, strict=True)
         ):
             part = examiner.part
-            examiner.setbacks += fell
+            examiner.watch(self.lower, self.gap(candidate), self.tol, candidate.size)
             if prune and step.duals and step.pressure:
                 weights = step.duals[k].weights()
                 weights += 0 if verdict.dual is step.duals[k] else verdict.dual.weights()

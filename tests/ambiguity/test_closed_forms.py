@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 
 import kdro_pyomo as kd
+from benchmarks.instances import Data, LeastSquares
 from tests.ambiguity.primal import Primal
 from tests.ambiguity.problems import SAMPLES, BallAround
 from tests.solving.cases import scalar, square
@@ -237,3 +238,17 @@ def test_contamination_of_a_large_sample_mixes_its_mean_with_the_largest_loss():
     # Below 1.5 the far end is the worst, so the optimum is that mixture's variance.
     expected = 0.9 * samples.var() + 0.9 * 0.1 * (3 - samples.mean()) ** 2
     assert kd.solve(m, tol=1e-5).objective == approx(expected, rel=1e-4)
+
+
+def test_a_hull_whose_ball_adds_nothing_is_the_scenario_approach():
+    problem, data = LeastSquares.draw(2, seed=1), Data.draw(2, 2000, 0, 1)
+
+    def optimum(ambiguity):
+        m = problem.model()
+        m.dro = data.block(m.xi, domain=kd.Box(-1, 1), ambiguity=ambiguity)
+        result = kd.solve(m)
+        assert result.status == "converged"
+        return result.objective
+
+    both = kd.Hull(kd.MMDBall(0.1), kd.SampleHull())
+    assert optimum(both) == approx(optimum(kd.SampleHull()), rel=1e-3)
