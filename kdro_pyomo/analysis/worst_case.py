@@ -149,7 +149,7 @@ def _tighten(examiner: Examiner, tol: float) -> Verdict | Findings:
         final = verdict.complete and not lacking.any()
         if final and (gap <= enough or last):
             return verdict
-        examiner.watch(risk, tol * gap / enough, tol, enough / tol)
+        examiner.watch(risk, gap, enough)
         weights = None if part.uncertainty.needs_every_sample else dual.weights()
         if not (grew := examiner.revise(verdict, weights)) and final:
             return verdict

@@ -164,7 +164,7 @@ class Exchange:
             zip(self.examiners, candidate.verdicts, strict=True)
         ):
             part = examiner.part
-            examiner.watch(self.lower, self.gap(candidate), self.tol, candidate.size)
+            examiner.watch(self.lower, candidate.upper - self.lower, self.tol * candidate.size)
             if prune and step.duals and step.pressure:
                 weights = step.duals[k].weights()
                 weights += 0 if verdict.dual is step.duals[k] else verdict.dual.weights()

@@ -54,7 +54,7 @@ class Candidate:
         """In their own scales, how unsure the losses are, and how far the constraints are off."""
         loss = constraints = 0.0
         for verdict in self.verdicts:
-            doubt = (verdict.upper - verdict.lower) / verdict.dual.discretised.scales
+            doubt = verdict.doubts
             worst = np.nan_to_num(verdict.broken.outcome.excess[:1], posinf=0).max(initial=0)
             loss, constraints = (
                 loss + doubt[0],

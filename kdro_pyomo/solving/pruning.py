@@ -34,16 +34,16 @@ class Pruner:
         elif uncertainty.needs_every_sample:
             self._protected.update(map(np.ndarray.tobytes, uncertainty.sample.points))
 
-    def watch(self, optimum: float, gap: float, tol: float, size: float) -> None:
-        """Hear of a round's optimum on the support; `gap` and `tol` are relative to `size`.
+    def watch(self, optimum: float, gap: float, enough: float) -> None:
+        """Hear of a round's optimum on the support, its gap, and a gap too small to matter.
 
         If it falls, points with little mass but much say were lost. If it stays put while the gap
         is wide, f is not unique, and only idle points hold it down.
         """
-        rise = (optimum - self._optimum) / size if optimum > -np.inf else np.inf
-        flat = rise < 0.1 * tol and gap > 10 * tol
+        rise = optimum - self._optimum if optimum > -np.inf else np.inf
+        flat = rise < 0.1 * enough and gap > 10 * enough
         self._optimum, self._flat_rounds = optimum, self._flat_rounds + 1 if flat else 0
-        self.setbacks += rise < -0.3 * tol or self._flat_rounds > 3
+        self.setbacks += rise < -0.3 * enough or self._flat_rounds > 3
 
     def prune(self, weights: Array, wanted: set[bytes]) -> None:
         """Drop the idle points. One that has come back before must stay idle for longer."""

@@ -25,7 +25,7 @@ class Reviser(Pruner):
         `pressure` of their own constraints hold.
         """
         part, before = self.part, self.part.support
-        doubt = ((verdict.upper - verdict.lower) / verdict.dual.discretised.scales).sum()
+        doubt = verdict.doubts.sum()
         # Where sliding does not close the gap, the plain exchange goes on beside it, then alone.
         gaining, self._doubt = doubt < 0.5 * self._doubt, doubt
         self._slow_rounds += not gaining and not verdict.complete

@@ -37,3 +37,8 @@ class Verdict:
     breakers: Array
     complete: bool
     learned: bool
+
+    @property
+    def doubts(self) -> Array:
+        """How unsure each signal's risk is, in its own scale."""
+        return (self.upper - self.lower) / self.dual.discretised.scales

@@ -10,6 +10,7 @@ from kdro_pyomo.ambiguity.dual import Function
 from kdro_pyomo.arrays import Array
 from kdro_pyomo.block.part import Part
 from kdro_pyomo.kernels import Kernel
+from kdro_pyomo.solving.pruning import IDLE_WEIGHT
 from kdro_pyomo.solving.sliding.newton import Quadratic
 from kdro_pyomo.solving.sliding.payoff import Payoff
 from kdro_pyomo.solving.sliding.swarm import Swarm
@@ -19,7 +20,7 @@ STEPS = 8
 MOST_UNKNOWNS = 6000  # A step factorises a dense matrix of this order.
 LEAST_RADIUS = 1e-4  # Below it, the payoff is lost in rounding.
 LEAST_PRICE = 1e-4
-IDLE, FAINT = 1e-6, 0.03  # Of the total mass, and of the mean mass.
+FAINT = 0.03  # Of the mean mass.
 
 
 class Slid(NamedTuple):
@@ -58,7 +59,7 @@ class Slider:
                 continue
             each = [certificate.weights(dual.multipliers, [c]) for c in certificate.conditions]
             masses = np.array(each) / max(np.sum(each), 1e-300)
-            conditions, held = np.nonzero(masses > IDLE)
+            conditions, held = np.nonzero(masses > IDLE_WEIGHT)
             channels = np.flatnonzero(signals == signal)
             violators = [verdict.violators[channel] for channel in channels]
             violated = np.repeat(channels, list(map(len, violators)))
@@ -75,9 +76,8 @@ class Slider:
                 end = _climb(payoff, verdict.needs[channels].min()) if payoff.is_known else start
             if end is not start:
                 slid.points[signal] = end.points
-            slid.redundant[masses.sum(axis=0) > (IDLE if end is start else FAINT / len(end))] = (
-                False
-            )
+            faint = IDLE_WEIGHT if end is start else FAINT / len(end)
+            slid.redundant[masses.sum(axis=0) > faint] = False
         return slid
 
 
